@@ -1,0 +1,67 @@
+//! Every bound on what a client may send or keep. `docs/operations.md` lists them for users.
+
+use std::time::Duration;
+
+/// A named upper bound on a count.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub most: usize,
+    what: &'static str,
+}
+
+impl Limit {
+    const fn of(most: usize, what: &'static str) -> Self {
+        Self { most, what }
+    }
+
+    /// The refusal names the bound, so that the client knows what to change.
+    pub fn check(self, count: usize) -> Result<(), String> {
+        if count > self.most {
+            return Err(format!(
+                "the limit is {} {}, and this makes {count}",
+                self.most, self.what
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub const AGENTS: Limit = Limit::of(250_000, "agents");
+pub const FRAMEWORKS: Limit = Limit::of(50_000, "frameworks");
+pub const ROLES: Limit = Limit::of(50_000, "roles");
+pub const TASKS: Limit = Limit::of(5_000_000, "tasks");
+pub const SUBSCRIPTIONS: Limit = Limit::of(250_000, "pairs of a framework and a role");
+pub const RESOURCE_NAMES: Limit = Limit::of(256, "resource names");
+
+pub const ROLE_DEPTH: Limit = Limit::of(16, "levels in a role name");
+pub const NAME_BYTES: Limit = Limit::of(255, "bytes in a name or id");
+pub const RESOURCE_NAME_BYTES: Limit = Limit::of(128, "bytes in a resource name");
+pub const TEXT_BYTES: Limit = Limit::of(4096, "bytes in a label, attribute, path or reason");
+pub const LABELS: Limit = Limit::of(256, "labels or attributes");
+
+pub const ENTRIES: Limit = Limit::of(1024, "entries in a list of resources");
+pub const RANGES: Limit = Limit::of(32_768, "ranges in one resource");
+pub const SET_ITEMS: Limit = Limit::of(4096, "items in a set");
+pub const ALTERNATIVES: Limit = Limit::of(64, "alternatives");
+pub const CONSTRAINTS: Limit = Limit::of(64, "constraints in one alternative");
+pub const REGEX_BYTES: Limit = Limit::of(1024, "bytes in a regular expression");
+pub const COMPILED_REGEX_BYTES: usize = 256 * 1024;
+
+pub const FRAMEWORK_ROLES: Limit = Limit::of(10_000, "roles for one framework");
+pub const REQUESTS: Limit = Limit::of(1000, "requests for one framework");
+pub const REQUEST_COUNT: Limit = Limit::of(1_000_000, "offers for one request");
+/// Past this, a framework's requests wait until it answers some of its offers.
+pub const OPEN_REQUESTED_OFFERS: u32 = 100_000;
+pub const OPERATIONS: Limit = Limit::of(10_000, "operations in one call");
+pub const BATCH_ENTRIES: Limit = Limit::of(250_000, "entries in one list");
+
+pub const HISTORY_LENGTH: usize = 10_000;
+pub const PAGE_ITEMS: Limit = Limit::of(10_000, "items on a page");
+pub const BODY_BYTES: Limit = Limit::of(16 << 20, "bytes (16 MiB) in a body");
+pub const CHANGE_BYTES: Limit = Limit::of(64 << 20, "bytes (64 MiB) in a change document");
+pub const QUEUED_WRITES: usize = 4096;
+pub const OPEN_STREAMS: Limit = Limit::of(25_000, "open streams and waiting polls");
+pub const PREVIEWS: Limit = Limit::of(4, "previews at once");
+
+pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);

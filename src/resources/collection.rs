@@ -1,0 +1,168 @@
+//! Lists of resources on one agent, and their algebra.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Amount, Entry, Invalid, Quantities, Value};
+use crate::limits;
+
+/// Resources of one agent: sorted, merged, and without empty entries.
+///
+/// Immutable and shared, so an offer of everything that is free copies nothing. A shared volume
+/// appears once however often it is added; who holds it is the allocator's business.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Resources(Option<Arc<[Entry]>>);
+
+type Draft = SmallVec<[Entry; 6]>;
+
+impl Resources {
+    pub const NONE: Self = Self(None);
+
+    #[inline]
+    pub fn entries(&self) -> &[Entry] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn iter(&self) -> std::slice::Iter<'_, Entry> {
+        self.entries().iter()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    #[inline]
+    pub fn quantities(&self) -> Quantities {
+        self.quantities_where(|_| true)
+    }
+
+    #[inline]
+    pub fn quantities_where(&self, keep: impl Fn(&Entry) -> bool) -> Quantities {
+        self.iter().filter(|entry| keep(entry)).map(|entry| (&entry.name, entry.amount())).collect()
+    }
+
+    #[inline]
+    pub fn only(&self, keep: impl Fn(&Entry) -> bool) -> Self {
+        if self.iter().all(&keep) {
+            return self.clone();
+        }
+        Self::from_sorted(self.iter().filter(|entry| keep(entry)).cloned().collect())
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return Self(self.0.clone().or_else(|| other.0.clone()));
+        }
+        let mut draft: Draft = self.iter().cloned().collect();
+        other.iter().for_each(|entry| insert(&mut draft, entry.clone()));
+        Self::from_sorted(draft)
+    }
+
+    /// Subtracts `other`, or returns `None` if some of it is not there.
+    pub fn minus(&self, other: &Self) -> Option<Self> {
+        let (rest, missing) = self.without(other);
+        missing.is_empty().then_some(rest)
+    }
+
+    /// Subtracts as much of `other` as is there. Returns the rest, and what was missing.
+    pub fn without(&self, other: &Self) -> (Self, Self) {
+        if self.is_same(other) {
+            return (Self::NONE, Self::NONE);
+        }
+        if other.is_empty() {
+            return (self.clone(), Self::NONE);
+        }
+        let mut rest: Draft = self.iter().cloned().collect();
+        let mut missing = Draft::new();
+        for entry in other.iter() {
+            let Ok(at) = rest.binary_search_by(|held| held.order(entry)) else {
+                missing.push(entry.clone());
+                continue;
+            };
+            let held = &mut rest[at].value;
+            if !held.contains(&entry.value) {
+                missing.push(entry.with_value(entry.value.less(held)));
+            }
+            *held = held.less(&entry.value);
+            if held.amount().is_zero() {
+                rest.remove(at);
+            }
+        }
+        (Self::from_sorted(rest), Self::from_sorted(missing))
+    }
+
+    #[inline]
+    pub fn contains(&self, other: &Self) -> bool {
+        self.is_same(other) || self.contains_each(other)
+    }
+
+    /// Sums and splits can outgrow the limits on input. What is kept must stay readable.
+    pub fn check_size(&self) -> Result<(), Invalid> {
+        limits::ENTRIES.check(self.entries().len())?;
+        self.iter().try_for_each(|entry| match &entry.value {
+            Value::Scalar(amount) => Amount::from_number(&entry.name, amount.to_f64()).map(drop),
+            Value::Ranges(ranges) => Ok(limits::RANGES.check(ranges.spans().len())?),
+            Value::Set(items) => Ok(limits::SET_ITEMS.check(items.len())?),
+        })
+    }
+
+    fn contains_each(&self, other: &Self) -> bool {
+        // Both lists are sorted, and each held entry can serve one wanted entry.
+        let mut held = self.iter();
+        other.iter().all(|wanted| {
+            held.find(|entry| entry.order(wanted).is_ge()).is_some_and(|entry| {
+                entry.order(wanted).is_eq() && entry.value.contains(&wanted.value)
+            })
+        })
+    }
+
+    #[inline]
+    fn is_same(&self, other: &Self) -> bool {
+        matches!((&self.0, &other.0), (Some(a), Some(b)) if Arc::ptr_eq(a, b))
+    }
+
+    fn from_sorted(draft: Draft) -> Self {
+        Self((!draft.is_empty()).then(|| draft.into_iter().collect()))
+    }
+}
+
+fn insert(draft: &mut Draft, entry: Entry) {
+    if entry.amount().is_zero() {
+        return;
+    }
+    match draft.binary_search_by(|held| held.order(&entry)) {
+        Ok(_) if entry.is_shared() => {}
+        Ok(at) if !entry.is_whole_only() => draft[at].value = draft[at].value.plus(&entry.value),
+        Ok(at) | Err(at) => draft.insert(at, entry),
+    }
+}
+
+impl FromIterator<Entry> for Resources {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut draft = Draft::new();
+        entries.into_iter().for_each(|entry| insert(&mut draft, entry));
+        Self::from_sorted(draft)
+    }
+}
+
+impl From<Entry> for Resources {
+    fn from(entry: Entry) -> Self {
+        Self::from_iter([entry])
+    }
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        super::text::write_joined(f, self.iter(), ";", |f, entry| entry.fmt(f))
+    }
+}
+
+impl fmt::Debug for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,58 @@
+//! The resource model. Pure: no clock, lock or I/O.
+//!
+//! [`Resources`] always belong to one agent, and keep their ports, reservations and disks apart.
+//! Only [`Quantities`] add up across agents.
+
+mod amount;
+mod bounds;
+mod chop;
+mod collection;
+mod entry;
+mod json;
+mod minimum;
+mod name;
+mod quantities;
+mod ranges;
+mod read;
+mod role;
+mod select;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use amount::Amount;
+pub use bounds::Bounds;
+pub use collection::Resources;
+pub use entry::{Entry, Reservation, ReservationKind, SourceKind, Terms, Value, VolumeMode};
+pub use minimum::Minimum;
+pub use name::Name;
+pub use quantities::Quantities;
+pub use read::Reader;
+pub use role::RoleName;
+
+/// Why some input is not a valid value, and how to put it right.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+impl From<String> for Invalid {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+/// Returns early with an [`Invalid`].
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::resources::Invalid(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
+
+/// Quotes a client's text in a message: escaped, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

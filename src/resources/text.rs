@@ -1,0 +1,201 @@
+//! The text grammar, `cpus:4;mem(eng):8GB;ports:[80-90]`, read as people type it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::ranges::{Ranges, Span};
+use super::{Amount, Invalid, Name, Value, quoted, refuse};
+use crate::limits;
+
+/// One `name(role):value`, not yet interpreted.
+pub(super) struct Piece<'a> {
+    pub name: &'a str,
+    pub role: Option<&'a str>,
+    pub value: &'a str,
+    /// Counted in characters, from 1.
+    pub position: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grammar {
+    List,
+    /// Has `|` for "or", so a comma or newline could mean either "and" or "or".
+    Alternatives,
+}
+
+/// Drops a byte-order mark, surrounding space and surrounding quotes.
+pub(super) fn unwrapped(text: &str) -> &str {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')]
+        .into_iter()
+        .find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close))
+        .map_or(text, str::trim)
+}
+
+/// Splits text into alternatives, each a list of pieces. A [`Grammar::List`] has at most one.
+pub(super) fn split(text: &str, grammar: Grammar) -> Result<Vec<Vec<Piece<'_>>>, Invalid> {
+    let mut alternatives = Vec::new();
+    let mut pieces = Vec::new();
+    // Whether the next piece is plainly set off from the last, and if not, by what and where.
+    let mut plainly_separated = true;
+    let mut vague = None;
+    for (raw, position, separator, separator_position) in segments(text)? {
+        if !raw.trim().is_empty() {
+            if let (Grammar::Alternatives, false, Some((what, at))) =
+                (grammar, plainly_separated, vague)
+            {
+                refuse!(
+                    "the {what} at position {at} is ambiguous: join amounts with \";\" for \"and\", \
+                     or with \"|\" for \"or\""
+                );
+            }
+            pieces.push(piece(raw, position)?);
+            limits::ENTRIES.check(pieces.len())?;
+            (plainly_separated, vague) = (false, None);
+        }
+        match separator {
+            ',' => vague = vague.or(Some(("comma", separator_position))),
+            '\n' | '\r' => vague = vague.or(Some(("newline", separator_position))),
+            '|' if grammar == Grammar::List => refuse!(
+                "the \"|\" at position {separator_position} belongs only in a minimum: separate \
+                 resources with \";\""
+            ),
+            '|' if !pieces.is_empty() => {
+                alternatives.push(std::mem::take(&mut pieces));
+                limits::ALTERNATIVES.check(alternatives.len())?;
+                plainly_separated = true;
+            }
+            _ => plainly_separated = true,
+        }
+    }
+    alternatives.extend((!pieces.is_empty()).then_some(pieces));
+    Ok(alternatives)
+}
+
+/// Text up to a separator, its position, the separator, and the separator's position.
+type Segment<'a> = (&'a str, usize, char, usize);
+
+fn segments(text: &str) -> Result<Vec<Segment<'_>>, Invalid> {
+    let mut found = Vec::new();
+    let (mut start, mut start_position) = (0, 1);
+    let mut open: Option<(char, usize)> = None;
+    for ((offset, c), position) in text.char_indices().zip(1..) {
+        match (open, c) {
+            (Some((closer, _)), _) if c == closer => open = None,
+            (Some(_), _) => {}
+            (None, '[') => open = Some((']', position)),
+            (None, '{') => open = Some(('}', position)),
+            (None, '(') => open = Some((')', position)),
+            (None, ';' | ',' | '\n' | '\r' | '|') => {
+                let (before, after) = (&text[start..offset], &text[offset + 1..]);
+                let digit = |c: char| c.is_ascii_digit();
+                if c == ',' && before.ends_with(digit) && after.starts_with(digit) {
+                    refuse!(
+                        "the comma at position {position} is ambiguous: write decimals with a \
+                         point (0.5), and no thousands separator (1024)"
+                    );
+                }
+                // Runs of separators are dropped here, so that they cost no memory.
+                if !before.trim().is_empty()
+                    || found.last().is_some_and(|last: &Segment| last.2 != c)
+                {
+                    found.push((before, start_position, c, position));
+                    limits::BATCH_ENTRIES.check(found.len())?;
+                }
+                (start, start_position) = (offset + 1, position + 1);
+            }
+            (None, _) => {}
+        }
+    }
+    if let Some((closer, position)) = open {
+        refuse!("the bracket at position {position} is never closed: add \"{closer}\"");
+    }
+    found.push((&text[start..], start_position, ';', 0));
+    Ok(found)
+}
+
+fn piece(raw: &str, position: usize) -> Result<Piece<'_>, Invalid> {
+    let position = position + raw.chars().take_while(|c| c.is_whitespace()).count();
+    // A role may itself hold ":" or "=".
+    let after_role = match raw.find(['(', ':', '=']) {
+        Some(at) if raw[at..].starts_with('(') => raw.find(')').unwrap_or(0),
+        _ => 0,
+    };
+    let Some(colon) = raw[after_role..].find([':', '=']).map(|at| at + after_role) else {
+        refuse!(
+            "{} at position {position} has no amount: write it like cpus:4",
+            quoted(raw.trim())
+        );
+    };
+    let (name, role) = name_and_role(&raw[..colon]);
+    let value = raw[colon + 1..].trim();
+    if !value.starts_with('{') && value.contains([':', '=']) {
+        refuse!("{} at position {position} lacks a \";\" between two entries", quoted(raw.trim()));
+    }
+    Ok(Piece { name, role, value, position })
+}
+
+/// Splits `mem(eng)`.
+pub(super) fn name_and_role(text: &str) -> (&str, Option<&str>) {
+    let text = text.trim();
+    match text.strip_suffix(')').and_then(|text| text.split_once('(')) {
+        Some((name, role)) => (name.trim(), Some(role.trim())),
+        None => (text, None),
+    }
+}
+
+pub(super) fn value(name: &Name, text: &str) -> Result<Value, Invalid> {
+    let text = text.trim();
+    let inside = |open, close| text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
+    if let Some(list) = inside('[', ']') {
+        limits::RANGES.check(items(list).count())?;
+        let spans = items(list).map(|item| span(&item)).collect::<Result<_, _>>()?;
+        return Ok(Value::Ranges(Ranges::new(spans)?));
+    }
+    match inside('{', '}') {
+        Some(list) => set(items(list)),
+        None if *name == Name::PORTS && text.contains('-') => {
+            refuse!("ranges go in brackets, such as ports:[31000-32000], not {}", quoted(text))
+        }
+        None => Amount::parse(name, text).map(Value::Scalar),
+    }
+}
+
+pub(super) fn set(items: impl Iterator<Item = String>) -> Result<Value, Invalid> {
+    let mut set = BTreeSet::new();
+    for item in items {
+        limits::NAME_BYTES.check(item.len())?;
+        if let Some(repeated) = set.replace(item) {
+            refuse!("the set lists {} twice: list each item once", quoted(&repeated));
+        }
+        limits::SET_ITEMS.check(set.len())?;
+    }
+    Ok(Value::Set(Arc::new(set)))
+}
+
+fn items(list: &str) -> impl Iterator<Item = String> {
+    let compact = |item: &str| item.split_whitespace().collect::<String>();
+    list.split([',', '\n']).map(compact).filter(|item| !item.is_empty())
+}
+
+fn span(text: &str) -> Result<Span, Invalid> {
+    let (begin, end) = text.split_once(['-', '–']).unwrap_or((text, text));
+    match (begin.parse(), end.parse()) {
+        (Ok(begin), Ok(end)) => Ok((begin, end)),
+        _ => refuse!("{} is not a range of whole numbers, such as 31000-32000", quoted(text)),
+    }
+}
+
+pub(super) fn write_joined<T>(
+    f: &mut fmt::Formatter<'_>,
+    items: impl Iterator<Item = T>,
+    separator: &str,
+    write: impl Fn(&mut fmt::Formatter<'_>, T) -> fmt::Result,
+) -> fmt::Result {
+    for (index, item) in items.enumerate() {
+        f.write_str(if index == 0 { "" } else { separator })?;
+        write(f, item)?;
+    }
+    Ok(())
+}
