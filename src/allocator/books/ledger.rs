@@ -1,0 +1,166 @@
+//! Posting holdings to the accounts of leaves, frameworks, roles and the cluster.
+
+use std::collections::BTreeMap;
+
+use crate::allocator::{AgentKey, Allocator, FrameworkKey, LeafKey, Role, RoleKey, Usage};
+use crate::resources::{Entry, Quantities, Resources};
+
+/// The greater one wins where a shared volume is held both ways.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holding {
+    Offered,
+    Allocated,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sign {
+    Plus,
+    Minus,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Cluster,
+    Framework(FrameworkKey),
+    Leaf(LeafKey),
+    Role(RoleKey),
+    Subtree(RoleKey),
+}
+
+impl Sign {
+    #[inline]
+    pub fn apply(self, total: &mut Quantities, change: &Quantities) {
+        match self {
+            Self::Plus => *total += change,
+            Self::Minus => *total -= change,
+        }
+    }
+}
+
+/// One change to an account.
+struct Posting<'a> {
+    sign: Sign,
+    holding: Holding,
+    resources: &'a Resources,
+    quantities: Quantities,
+}
+
+impl Posting<'_> {
+    #[inline]
+    fn to_usage(&self, usage: &mut Usage) {
+        let total = match self.holding {
+            Holding::Offered => &mut usage.offered,
+            Holding::Allocated => &mut usage.allocated,
+        };
+        self.sign.apply(total, &self.quantities);
+    }
+
+    #[inline]
+    fn to_subtree(&self, role: &mut Role) {
+        self.to_usage(&mut role.subtree.usage);
+        if self.resources.iter().all(Entry::is_plain) {
+            self.sign.apply(&mut role.consumed, &self.quantities);
+        } else {
+            let counted = self.resources.quantities_where(|entry| role.is_charged_for(entry));
+            self.sign.apply(&mut role.consumed, &counted);
+        }
+    }
+}
+
+impl Role {
+    /// Whether holding `entry` in this subtree adds to `consumed`. The subtree's own reservations
+    /// are in there already, held or not.
+    pub fn is_charged_for(&self, entry: &Entry) -> bool {
+        !entry.is_revocable()
+            && entry.reserved_to().is_none_or(|owner| !owner.is_within(&self.name))
+    }
+}
+
+impl Allocator {
+    /// Posts all but the shared volumes of `resources`.
+    pub(super) fn post(
+        &mut self,
+        sign: Sign,
+        holding: Holding,
+        leaf: LeafKey,
+        resources: &Resources,
+    ) {
+        let resources = &resources.only(|entry| !entry.is_shared());
+        let posting = Posting { sign, holding, resources, quantities: resources.quantities() };
+        let leaf = &mut self.leaves[leaf];
+        posting.to_usage(&mut leaf.usage);
+        posting.to_usage(&mut self.frameworks[leaf.framework].usage);
+        posting.to_usage(&mut self.totals.usage);
+        let role = leaf.role;
+        let (mut is_own, mut has_dues) = (true, false);
+        self.roles.edit_path(role, |node| {
+            if std::mem::take(&mut is_own) {
+                posting.to_usage(&mut node.own.usage);
+            }
+            posting.to_subtree(node);
+            has_dues |= node.dues.is_some();
+        });
+        if has_dues {
+            self.roles.settle_dues(role);
+        }
+    }
+
+    /// Posts every shared volume that is held on `agent`, once to each account that holds it.
+    ///
+    /// Call it with `Minus` before the holders change, and with `Plus` after. Copies are never
+    /// counted, so they cannot be taken off a total that holds one (MESOS-6444).
+    pub(super) fn post_shared(&mut self, sign: Sign, agent: AgentKey) {
+        let mut volumes: Vec<(Entry, BTreeMap<Holder, Holding>)> = Vec::new();
+        for (holding, key, resources) in self.holdings(agent) {
+            for volume in resources.iter().filter(|entry| entry.is_shared()) {
+                let at =
+                    volumes.iter().position(|(known, _)| known == volume).unwrap_or_else(|| {
+                        volumes.push((volume.clone(), BTreeMap::new()));
+                        volumes.len() - 1
+                    });
+                let leaf = &self.leaves[key];
+                let direct = [
+                    Holder::Cluster,
+                    Holder::Framework(leaf.framework),
+                    Holder::Leaf(key),
+                    Holder::Role(leaf.role),
+                ];
+                let subtrees = self.roles.path(leaf.role).map(|(role, _)| Holder::Subtree(role));
+                for holder in direct.into_iter().chain(subtrees) {
+                    let strongest = volumes[at].1.entry(holder).or_insert(holding);
+                    *strongest = holding.max(*strongest);
+                }
+            }
+        }
+        for (volume, holders) in volumes {
+            let resources = &Resources::from(volume);
+            for (holder, holding) in holders {
+                let posting =
+                    Posting { sign, holding, resources, quantities: resources.quantities() };
+                match holder {
+                    Holder::Cluster => posting.to_usage(&mut self.totals.usage),
+                    Holder::Framework(key) => posting.to_usage(&mut self.frameworks[key].usage),
+                    Holder::Leaf(key) => posting.to_usage(&mut self.leaves[key].usage),
+                    Holder::Role(key) => posting.to_usage(&mut self.roles.table[key].own.usage),
+                    Holder::Subtree(key) => {
+                        posting.to_subtree(&mut self.roles.table[key]);
+                        self.roles.settle_dues(key);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Every task and offer on `agent`.
+    pub(super) fn holdings(
+        &self,
+        agent: AgentKey,
+    ) -> impl Iterator<Item = (Holding, LeafKey, &Resources)> {
+        let agent = &self.agents[agent];
+        let tasks = (agent.tasks.iter())
+            .filter_map(|held| Some((Holding::Allocated, held.place?.1, &held.task.resources)));
+        tasks.chain(
+            self.offers_on(agent).map(|offer| (Holding::Offered, offer.leaf, &offer.resources)),
+        )
+    }
+}

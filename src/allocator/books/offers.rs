@@ -1,0 +1,108 @@
+//! Opening and closing offers.
+
+use std::sync::Arc;
+
+use super::ledger::{Holding, Sign};
+use crate::allocator::{Allocator, Event, FrameworkKey, Offer, Outcome, Record, RequestName};
+use crate::limits;
+use crate::resources::Resources;
+
+impl Allocator {
+    #[inline]
+    pub(in crate::allocator) fn open_offer(&mut self, offer: &Arc<Offer>) {
+        let serial = offer.id.serial;
+        let framework = self.leaves[offer.leaf].framework;
+        self.transfer(
+            (Sign::Plus, Holding::Offered),
+            (offer.agent, offer.leaf),
+            &offer.resources,
+            |books| {
+                books.offers.insert(serial, offer.clone());
+                books.agents[offer.agent].offers.push(serial);
+                let framework = &mut books.frameworks[framework];
+                framework.offers.insert(serial);
+                if let Some((name, _)) = &offer.request {
+                    framework.requested_offers += 1;
+                    framework
+                        .requests
+                        .get_mut(name)
+                        .into_iter()
+                        .for_each(|request| request.offered += 1);
+                }
+            },
+        );
+    }
+
+    /// Puts `grown`, which is an open offer with more in it, in that offer's place.
+    pub(in crate::allocator) fn grow_offer(&mut self, grown: &Arc<Offer>, addition: &Resources) {
+        self.transfer(
+            (Sign::Plus, Holding::Offered),
+            (grown.agent, grown.leaf),
+            addition,
+            |books| {
+                books.offers.insert(grown.id.serial, grown.clone());
+            },
+        );
+    }
+
+    /// Frees the offer's resources. An offer that is gone already is left at that.
+    pub(in crate::allocator) fn close_offer(&mut self, serial: u64, outcome: Outcome) {
+        let Some(offer) = self.offers.get(&serial).cloned() else { return };
+        let leaf = &self.leaves[offer.leaf];
+        let (framework, role) = (leaf.framework, leaf.role);
+        self.transfer(
+            (Sign::Minus, Holding::Offered),
+            (offer.agent, offer.leaf),
+            &offer.resources,
+            |books| {
+                books.offers.remove(&serial);
+                books.frameworks[framework].offers.remove(&serial);
+                let on_agent = &mut books.agents[offer.agent].offers;
+                if let Ok(at) = on_agent.binary_search(&serial) {
+                    on_agent.remove(at);
+                }
+            },
+        );
+        if let Some((name, stamp)) = &offer.request {
+            self.settle_request(framework, name, *stamp, outcome);
+        }
+        self.roles.table[role].counters.outcomes[outcome as usize] += 1;
+        if matches!(outcome, Outcome::Expired | Outcome::Rescinded) {
+            let id = self.frameworks[framework].id().clone();
+            self.journal.events.push((id, Event::Withdrawn(offer.id, outcome)));
+        }
+        self.agenda.add(offer.agent);
+    }
+
+    /// An accepted offer uses up one count of its request. Any other end gives the count back.
+    fn settle_request(
+        &mut self,
+        key: FrameworkKey,
+        name: &RequestName,
+        stamp: u64,
+        outcome: Outcome,
+    ) {
+        let framework = &mut self.frameworks[key];
+        if outcome != Outcome::Accepted
+            || framework.requested_offers >= limits::OPEN_REQUESTED_OFFERS
+        {
+            self.agenda.add_everything();
+        }
+        framework.requested_offers -= 1;
+        let id = framework.id().clone();
+        let Some(request) =
+            framework.requests.get_mut(name).filter(|request| request.stamp == stamp)
+        else {
+            return;
+        };
+        request.offered -= 1;
+        if outcome == Outcome::Accepted {
+            request.spec.count -= 1;
+            let left = (request.spec.count > 0).then(|| request.spec.clone());
+            if left.is_none() {
+                framework.requests.remove(name);
+            }
+            self.journal.records.push(Record::Request(id, name.clone(), left));
+        }
+    }
+}

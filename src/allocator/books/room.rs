@@ -1,0 +1,142 @@
+//! How much quota lets a role be offered.
+
+use crate::allocator::{Allocator, Chopped, Role, RoleKey};
+use crate::resources::{Entry, Quantities, Resources};
+
+/// The two passes of a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Only offers that go towards an unmet guarantee, which may draw on the headroom kept for it.
+    Guarantee,
+    /// Any offer that leaves the headroom alone.
+    Surplus,
+}
+
+/// What is left under every limit, from a role up to the top of the tree.
+struct Room {
+    under_limits: Quantities,
+    /// The same, after setting aside what other roles under those limits are owed.
+    for_bursting: Quantities,
+    /// The guarantees of the role and its ancestors that are not owed to any other role.
+    shortfall: Quantities,
+}
+
+/// How much of some plain resources a role may have.
+pub struct Allowance {
+    pub by_limits: Quantities,
+    pub by_limits_and_headroom: Quantities,
+    /// The part that goes towards a guarantee.
+    pub guaranteed: Quantities,
+}
+
+impl Room {
+    fn new(wanted: &Quantities) -> Self {
+        Self {
+            under_limits: wanted.clone(),
+            for_bursting: wanted.clone(),
+            shortfall: Quantities::NONE,
+        }
+    }
+
+    #[inline]
+    fn climb_to(&mut self, role: &Role) {
+        if let Some(dues) = &role.dues {
+            self.shortfall += &dues.owed.less(&dues.owed_below);
+        }
+        for (name, limit) in role.quota.iter().flat_map(|quota| quota.limits.iter()) {
+            let left = limit.less(role.consumed.get(name));
+            let owed = role.dues.as_ref().map(|dues| dues.owed.get(name)).unwrap_or_default();
+            let set_aside = owed.less(self.shortfall.get(name));
+            self.under_limits.set(name, self.under_limits.get(name).min(left));
+            self.for_bursting.set(name, self.for_bursting.get(name).min(left.less(set_aside)));
+        }
+    }
+}
+
+impl Allocator {
+    /// Whether the role or an ancestor has an unmet guarantee that the role may draw on.
+    pub fn has_shortfall(&self, role: RoleKey) -> bool {
+        self.roles
+            .path(role)
+            .any(|(_, node)| node.dues.as_ref().is_some_and(|dues| dues.owed != dues.owed_below))
+    }
+
+    pub fn allowance(&self, role: RoleKey, plain: &Quantities, stage: Stage) -> Allowance {
+        let mut room = Room::new(plain);
+        self.roles.path(role).for_each(|(_, node)| room.climb_to(node));
+        self.allowance_in(&room, plain, stage)
+    }
+
+    /// Chops `pool` to what quota lets the role have, and says what was cut. In the guarantee
+    /// stage, `None` means that nothing here goes towards a guarantee.
+    pub(in crate::allocator) fn chop_to_quota(
+        &self,
+        role: RoleKey,
+        pool: Resources,
+        stage: Stage,
+    ) -> Option<Portion> {
+        let whole = |resources| Portion { resources, chopped: None, guaranteed: Quantities::NONE };
+        if self.config.quotas.is_empty() {
+            return (stage == Stage::Surplus).then(|| whole(pool));
+        }
+        let all = pool.quantities();
+        let all_plain = pool.iter().all(Entry::is_plain);
+        let mut room = Room::new(&all);
+        let mut cut = Resources::NONE;
+        for (key, node) in self.roles.path(role) {
+            if !all_plain && key != role {
+                // An ancestor's reservation counts towards the limits below that ancestor.
+                let inherited = pool
+                    .only(|entry| !entry.is_revocable() && entry.reserved_to() == Some(&node.name));
+                let kept = inherited.chopped_to(&room.for_bursting);
+                room.for_bursting -= &kept.quantities();
+                room.under_limits -= &kept.quantities();
+                cut = cut.plus(&inherited.without(&kept).0);
+            }
+            room.climb_to(node);
+        }
+
+        let plain = if all_plain { all } else { pool.quantities_where(Entry::is_plain) };
+        let Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed } =
+            self.allowance_in(&room, &plain, stage);
+        if stage == Stage::Guarantee && guaranteed.is_empty() {
+            return None;
+        }
+        if cut.is_empty() && allowed.covers(&plain) {
+            return Some(Portion { guaranteed, ..whole(pool) });
+        }
+        let kept = pool.only(Entry::is_plain).chopped_to(&allowed);
+        let lost = plain.less(&kept.quantities());
+        // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
+        let quota_headroom = (lost.less(&plain.less(&by_limits)))
+            .only(|name| allowed.get(name) < by_limits.get(name));
+        let quota_limit = lost.less(&quota_headroom).plus(&cut.quantities());
+        Some(Portion {
+            resources: kept.plus(&pool.only(|entry| !entry.is_plain()).without(&cut).0),
+            chopped: Some(Box::new(Chopped { quota_limit, quota_headroom })),
+            guaranteed,
+        })
+    }
+
+    #[inline]
+    fn allowance_in(&self, room: &Room, plain: &Quantities, stage: Stage) -> Allowance {
+        let guaranteed = match stage {
+            Stage::Guarantee => plain.lesser(&room.shortfall).lesser(&room.under_limits),
+            Stage::Surplus => Quantities::NONE,
+        };
+        let by_limits = plain.lesser(&room.for_bursting).greater(&guaranteed);
+        let mut allowed = by_limits.clone();
+        for (name, required) in self.roles.dues.owed_below.iter() {
+            let surplus = self.totals.headroom.get(name).less(required);
+            allowed.set(name, allowed.get(name).min(guaranteed.get(name) + surplus));
+        }
+        Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed }
+    }
+}
+
+/// What is left of a pool after chopping.
+pub struct Portion {
+    pub resources: Resources,
+    pub chopped: Option<Box<Chopped>>,
+    pub guaranteed: Quantities,
+}

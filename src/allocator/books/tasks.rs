@@ -1,0 +1,80 @@
+//! Starting and ending tasks.
+
+use std::sync::Arc;
+
+use super::Timer;
+use super::ledger::{Holding, Sign};
+use crate::allocator::{
+    AgentKey, Allocator, Event, FrameworkKey, Held, LOST_TASK_RETENTION, LeafKey, Record, Task,
+    TaskState, Time,
+};
+
+impl Allocator {
+    pub(in crate::allocator) fn start_task(&mut self, task: Arc<Task>, place: (AgentKey, LeafKey)) {
+        let (agent, leaf) = place;
+        let framework = self.leaves[leaf].framework;
+        let held = Held { task: task.clone(), place: Some(place) };
+        self.transfer((Sign::Plus, Holding::Allocated), place, &task.resources, |books| {
+            books.agents[agent].tasks.insert(held.clone());
+            books.frameworks[framework].tasks.insert(task.id.clone(), held);
+        });
+        self.task_count += 1;
+        self.forget_decliners(agent);
+        self.agenda.add(agent);
+        self.journal.records.push(Record::Task(
+            task.framework.clone(),
+            task.id.clone(),
+            Some(task),
+        ));
+    }
+
+    pub(in crate::allocator) fn end_task(&mut self, framework: FrameworkKey, held: &Held) {
+        let task = &held.task;
+        if let Some(place @ (agent, leaf)) = held.place {
+            self.transfer((Sign::Minus, Holding::Allocated), place, &task.resources, |books| {
+                books.agents[agent].tasks.remove(held);
+            });
+            self.forget_decliners(agent);
+            self.prune_leaf(leaf);
+            self.agenda.add(agent);
+        }
+        if let Some(lost_at) = task.lost_at {
+            self.timers
+                .remove(&(lost_at + LOST_TASK_RETENTION, Timer::Lost(framework, task.id.clone())));
+        }
+        self.frameworks[framework].tasks.remove(&task.id);
+        self.task_count -= 1;
+        self.journal.records.push(Record::Task(task.framework.clone(), task.id.clone(), None));
+    }
+
+    /// Frees what the task holds, and keeps it listed so that its framework finds out.
+    pub(in crate::allocator) fn lose_task(&mut self, held: &Held, now: Time) {
+        let Some((_, leaf)) = held.place else { return };
+        let framework = self.leaves[leaf].framework;
+        self.end_task(framework, held);
+        let lost = Arc::new(Task { lost_at: Some(now), ..Task::clone(&held.task) });
+        self.journal
+            .events
+            .push((lost.framework.clone(), Event::TaskChanged(lost.clone(), TaskState::Lost)));
+        self.list_lost_task(framework, lost, now);
+    }
+
+    pub(in crate::allocator) fn list_lost_task(
+        &mut self,
+        framework: FrameworkKey,
+        task: Arc<Task>,
+        lost_at: Time,
+    ) {
+        self.timers
+            .insert((lost_at + LOST_TASK_RETENTION, Timer::Lost(framework, task.id.clone())));
+        self.frameworks[framework]
+            .tasks
+            .insert(task.id.clone(), Held { task: task.clone(), place: None });
+        self.task_count += 1;
+        self.journal.records.push(Record::Task(
+            task.framework.clone(),
+            task.id.clone(),
+            Some(task),
+        ));
+    }
+}

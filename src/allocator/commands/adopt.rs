@@ -1,0 +1,82 @@
+//! Adopting tasks that are running already.
+
+use std::sync::Arc;
+
+use super::change::Edit;
+use super::operations::take_for_task;
+use crate::allocator::{
+    AgentId, Allocator, Error, ErrorKind, FrameworkId, Labels, Outcome, Task, TaskId,
+};
+use crate::resources::{Entry, Resources, RoleName};
+
+#[derive(Clone, Debug)]
+pub struct Adoption {
+    pub id: TaskId,
+    pub framework: FrameworkId,
+    /// May be left out if the framework has one role.
+    pub role: Option<RoleName>,
+    pub agent: AgentId,
+    pub resources: Resources,
+    pub labels: Labels,
+}
+
+impl Allocator {
+    /// Quota cannot refuse what is running, but the agent must have it. Adopting the same task
+    /// again changes nothing.
+    pub(super) fn adopt_task(&mut self, adoption: Adoption, edit: &mut Edit) -> Result<(), Error> {
+        let Adoption { id, framework, role, agent, resources, labels } = adoption;
+        let unknown =
+            |field| move |error| Error { kind: ErrorKind::Invalid, ..error }.within(field);
+        let framework_key = self.framework_key(&framework).map_err(unknown("framework"))?;
+        let agent_key = self.agent_key(&agent).map_err(unknown("agent"))?;
+        let (owner, host) = (&self.frameworks[framework_key], &self.agents[agent_key]);
+        let role = match (role, owner.spec.roles.as_slice()) {
+            (Some(role), _) => role,
+            (None, [only]) => only.clone(),
+            (None, _) => {
+                return Err(Error::invalid(
+                    "role",
+                    "say which of the framework's roles the task runs under",
+                ));
+            }
+        };
+        let Some(&leaf) = owner.leaves.get(&role) else {
+            return owner.spec.check_has([&role].into_iter(), "role");
+        };
+        if let Some(held) = owner.tasks.get(&id) {
+            if held.place == Some((agent_key, leaf))
+                && held.task.resources.quantities() == resources.quantities()
+            {
+                return Ok(());
+            }
+            let detail = format!(
+                "there is a different task \"{id}\" already: choose another id, or release it first"
+            );
+            return Err(Error::conflict("task_exists", detail).within("id"));
+        }
+
+        let free = host.free.plus(&host.total.only(Entry::is_shared));
+        let take = |pool: Resources| {
+            take_for_task(&mut pool.only(|entry| entry.is_usable_by(&role)), &resources)
+        };
+        let (resources, in_the_way) = self.with_fewest_offers(host, &free, take)?;
+        let (framework, agent) = (owner.id().clone(), host.id().clone());
+        in_the_way.into_iter().for_each(|serial| self.close_offer(serial, Outcome::Rescinded));
+        let role = self.roles.table[self.leaves[leaf].role].name.clone();
+        let launched_at = edit.now;
+        let task = Task {
+            id,
+            framework,
+            role: role.clone(),
+            agent,
+            resources,
+            labels,
+            launched_at,
+            receipt: None,
+            lost_at: None,
+        };
+        self.start_task(Arc::new(task), (agent_key, leaf));
+        self.rescind_over_limits_from(&role);
+        Ok(())
+    }
+}

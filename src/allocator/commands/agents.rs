@@ -1,0 +1,240 @@
+//! Registering, changing and removing agents.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::change::Edit;
+use super::{MapPatch, Patch};
+use crate::allocator::{
+    AgentId, AgentKey, AgentSpec, Allocator, Error, Mode, Period, Record, Time, Timer, Withheld,
+};
+use crate::limits;
+use crate::resources::{Entry, Name, ReservationKind, Resources};
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentPatch {
+    pub resources: Patch<Resources>,
+    pub hostname: Patch<String>,
+    pub attributes: MapPatch<String, String>,
+    pub lease: Patch<Option<Period>>,
+    pub mode: Patch<Mode>,
+    /// Dynamic reservations and volumes that the machine has already.
+    pub adopt: Resources,
+}
+
+impl Allocator {
+    pub fn agent_heartbeat(&mut self, id: &AgentId, now: Time) -> Result<(), Error> {
+        let key = self.agent_key(id)?;
+        self.renew_agent(key, now);
+        Ok(())
+    }
+
+    pub(super) fn patch_agent(
+        &mut self,
+        id: &AgentId,
+        patch: Option<AgentPatch>,
+        edit: &mut Edit,
+    ) -> Result<(), Error> {
+        let key = self.agents.key(id);
+        let Some(mut patch) = patch else {
+            return key.map_or(Ok(()), |key| self.remove_agent(key, edit));
+        };
+        let adopted = std::mem::take(&mut patch.adopt);
+        let spec = Arc::new(patch.applied_to(id, key.map(|key| &*self.agents[key].spec))?);
+        let Some(key) = key else {
+            let total = with_adopted(spec.declared.clone(), &adopted)?;
+            self.add_agent(spec, total, edit.now);
+            return limits::AGENTS.check(self.agents.len()).map_err(Error::over_limit);
+        };
+
+        let (earlier, earlier_total) =
+            (self.agents[key].spec.clone(), self.agents[key].total.clone());
+        let total = match spec.declared == earlier.declared {
+            true => earlier_total.clone(),
+            false => carry_over(&earlier_total, &spec.declared, edit)?,
+        };
+        let total = with_adopted(total, &adopted)?;
+        if spec == earlier && total == earlier_total {
+            return Ok(());
+        }
+        let is_relabelled =
+            (&spec.attributes, &spec.hostname) != (&earlier.attributes, &earlier.hostname);
+        if !total.contains(&earlier_total) {
+            self.rescind_offers_on(key);
+        }
+        if is_relabelled {
+            self.clear_filters_on(key);
+        }
+        self.reshape_agent(key, |agent| (agent.spec, agent.total) = (spec.clone(), total));
+        if spec.lease != earlier.lease {
+            self.renew_agent(key, edit.now);
+        }
+        adopted
+            .iter()
+            .filter_map(Entry::reserved_to)
+            .for_each(|role| self.rescind_over_limits_from(role));
+        self.record_agent(key);
+        Ok(())
+    }
+
+    pub(super) fn add_agent(&mut self, spec: Arc<AgentSpec>, total: Resources, now: Time) {
+        let key = self.insert_agent(spec, now);
+        self.reshape_agent(key, |agent| agent.total = total);
+        self.arm_agent(key);
+        self.record_agent(key);
+    }
+
+    fn renew_agent(&mut self, key: AgentKey, now: Time) {
+        self.agents[key].last_seen = now;
+        if !self.agents[key].reachable {
+            self.reshape_agent(key, |agent| agent.reachable = true);
+        }
+        self.arm_agent(key);
+    }
+
+    fn remove_agent(&mut self, key: AgentKey, edit: &mut Edit) -> Result<(), Error> {
+        let agent = self.agents[key].clone();
+        if !agent.tasks.is_empty() {
+            let risk = format!(
+                "agent \"{}\" has {} task(s), which become lost",
+                agent.id(),
+                agent.tasks.len()
+            );
+            edit.needs_force("agent_has_tasks", risk, "drain it first")?;
+        }
+        self.rescind_offers_on(key);
+        agent.tasks.iter().for_each(|held| self.lose_task(held, edit.now));
+        self.clear_filters_on(key);
+        self.reshape_agent(key, |agent| agent.total = Resources::NONE);
+        self.set_withheld(key, Withheld::default());
+        self.rearm(Timer::Agent(key), agent.timer, None);
+        self.agenda.held_by_quota.remove(&key);
+        self.agents.remove(agent.id());
+        self.journal.records.push(Record::Agent(agent.id().clone(), None));
+        Ok(())
+    }
+}
+
+impl AgentPatch {
+    fn applied_to(self, id: &AgentId, earlier: Option<&AgentSpec>) -> Result<AgentSpec, Error> {
+        let declared = match (self.resources, earlier) {
+            (Patch::Set(resources), _) => resources,
+            (Patch::Keep, Some(earlier)) => earlier.declared.clone(),
+            _ => {
+                return Err(Error::invalid(
+                    "resources",
+                    "an agent needs resources, such as \"cpus:4;mem:8GB\"",
+                ));
+            }
+        };
+        check_declared(&declared).map_err(|detail| Error::invalid("resources", detail))?;
+        let mut spec = AgentSpec {
+            id: id.clone(),
+            hostname: earlier.map_or_else(|| id.to_string(), |earlier| earlier.hostname.clone()),
+            attributes: earlier.map(|earlier| earlier.attributes.clone()).unwrap_or_default(),
+            declared,
+            lease: earlier.and_then(|earlier| earlier.lease),
+            mode: earlier.map(|earlier| earlier.mode).unwrap_or_default(),
+        };
+        self.hostname.apply(&mut spec.hostname, id.to_string());
+        self.attributes.apply(&mut spec.attributes, |value, slot| *slot = value);
+        self.lease.apply(&mut spec.lease, None);
+        self.mode.apply(&mut spec.mode, Mode::default());
+        limits::LABELS
+            .check(spec.attributes.len())
+            .map_err(|detail| Error::over_limit(detail).within("attributes"))?;
+        Ok(spec)
+    }
+}
+
+fn check_declared(declared: &Resources) -> Result<(), String> {
+    for entry in declared.iter() {
+        if entry.is_volume() || entry.is_dynamic() {
+            return Err(format!(
+                "{entry} is a volume or a dynamic reservation: make those with an operation, or list them in \"adopt\""
+            ));
+        }
+        if entry.name == Name::PORTS && entry.is_scalar() {
+            return Err("an agent's ports must be ranges, such as ports:[31000-32000]".into());
+        }
+    }
+    for [left, right] in declared.entries().array_windows() {
+        if left.name == right.name && !left.value.is_same_type(&right.value) {
+            return Err(format!(
+                "{} has two types of value: make it a number, ranges or a set",
+                left.name
+            ));
+        }
+    }
+    // Ports reserved to two roles, or both reserved and not, could be given out twice.
+    let members = declared.iter().filter(|entry| !entry.is_scalar());
+    let merged: Resources =
+        members.map(|entry| entry.with_terms(|terms| *terms = Default::default())).collect();
+    let twice = declared.quantities_where(|entry| !entry.is_scalar()).less(&merged.quantities());
+    twice.names().next().map_or(Ok(()), |name| {
+        Err(format!("some {name} are listed twice: list each under one role"))
+    })
+}
+
+/// The declared resource that a dynamic reservation or volume was made from.
+fn origin_of(entry: &Entry) -> Resources {
+    Resources::from(entry.with_terms(|terms| {
+        terms.volume = None;
+        terms.reservations.retain(|reservation| reservation.kind == ReservationKind::Static);
+    }))
+}
+
+/// Remakes the dynamic reservations and volumes of `current` on newly declared resources.
+fn carry_over(
+    current: &Resources,
+    declared: &Resources,
+    edit: &mut Edit,
+) -> Result<Resources, Error> {
+    let mut made: Vec<_> =
+        current.iter().filter(|entry| entry.is_volume() || entry.is_dynamic()).collect();
+    made.sort_by_key(|entry| Reverse(entry.is_volume()));
+    let (mut pool, mut kept, mut dropped) = (declared.clone(), Resources::NONE, Resources::NONE);
+    for entry in made {
+        let (rest, missing) = pool.without(&origin_of(entry));
+        let lost: Resources = match entry.is_volume() && !missing.is_empty() {
+            true => entry.clone().into(),
+            false => {
+                pool = rest;
+                missing.iter().map(|part| entry.with_value(part.value.clone())).collect()
+            }
+        };
+        kept = kept.plus(&Resources::from(entry.clone()).without(&lost).0);
+        dropped = dropped.plus(&lost);
+    }
+    if !dropped.is_empty() {
+        let risk = format!("the reservations and volumes {dropped} no longer fit, and are dropped");
+        let cure = "destroy or unreserve them first";
+        edit.needs_force("reservations_do_not_fit", risk, cure)
+            .map_err(|error| error.within("resources"))?;
+    }
+    let total = pool.plus(&kept);
+    total.check_size().map_err(|error| Error::over_limit(error.0).within("resources"))?;
+    Ok(total)
+}
+
+/// Makes whichever of the adopted reservations and volumes are not there yet.
+fn with_adopted(mut total: Resources, adopted: &Resources) -> Result<Resources, Error> {
+    for entry in adopted.without(&total).0.iter() {
+        if entry.reserved_to().is_none() || !(entry.is_dynamic() || entry.is_volume()) {
+            return Err(Error::invalid(
+                "adopt",
+                format!("{entry} is neither a dynamic reservation nor a reserved volume"),
+            ));
+        }
+        super::operations::check_volume_id(&total, entry).map_err(|error| error.within("adopt"))?;
+        let Some(rest) = total.minus(&origin_of(entry)) else {
+            let detail = format!(
+                "the agent has nothing left to make {entry} from: declare it in \"resources\""
+            );
+            return Err(Error::conflict("does_not_fit", detail).within("adopt"));
+        };
+        total = rest.plus(&entry.clone().into());
+    }
+    total.check_size().map_err(|error| Error::over_limit(error.0).within("adopt"))?;
+    Ok(total)
+}

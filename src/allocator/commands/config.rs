@@ -1,0 +1,258 @@
+//! Changing policy, role settings and quotas, with history and rollback.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::change::Edit;
+use super::{Applied, Context, MapPatch, Patch};
+use crate::allocator::{
+    Allocator, ConfigPart, Error, Fairness, Period, Policy, Quota, Record, Revision, RoleSettings,
+    Time, Version, Weight,
+};
+use crate::limits;
+use crate::resources::{Amount, Bounds, Minimum, Name, RoleName};
+
+#[derive(Clone, Debug, Default)]
+pub struct PolicyPatch {
+    pub minimum: Patch<Minimum>,
+    pub allocation_interval: Patch<Period>,
+    pub offer_timeout: Patch<Option<Period>>,
+    pub fairness: Patch<Fairness>,
+    pub excluded: Patch<BTreeSet<Name>>,
+    pub paused: Patch<bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RolePatch {
+    pub weight: Patch<Weight>,
+    pub minimum: Patch<Minimum>,
+}
+
+pub type BoundsPatch = MapPatch<Name, Amount>;
+
+#[derive(Clone, Debug, Default)]
+pub struct QuotaPatch {
+    pub guarantees: BoundsPatch,
+    pub limits: BoundsPatch,
+}
+
+impl PolicyPatch {
+    fn applied_to(self, policy: &Policy) -> Policy {
+        let (mut policy, default) = (policy.clone(), Policy::default());
+        self.minimum.apply(&mut policy.minimum, default.minimum);
+        self.allocation_interval
+            .apply(&mut policy.allocation_interval, default.allocation_interval);
+        self.offer_timeout.apply(&mut policy.offer_timeout, default.offer_timeout);
+        self.fairness.apply(&mut policy.fairness, default.fairness);
+        self.excluded.apply(&mut policy.excluded, default.excluded);
+        self.paused.apply(&mut policy.paused, default.paused);
+        policy
+    }
+}
+
+impl QuotaPatch {
+    fn applied_to(self, quota: &Quota) -> Result<Quota, Error> {
+        let patched = |field, patch: BoundsPatch, bounds: &Bounds| {
+            let mut bounds = if patch.clear_first { Bounds::default() } else { bounds.clone() };
+            patch.entries.iter().for_each(|(name, amount)| bounds.set(name, *amount));
+            limits::RESOURCE_NAMES
+                .check(bounds.iter().len())
+                .map_err(|detail| Error::over_limit(detail).within(field))?;
+            Ok(bounds)
+        };
+        let guarantees = patched("guarantees", self.guarantees, &quota.guarantees)?;
+        let limits = patched("limits", self.limits, &quota.limits)?;
+        for (name, guarantee) in guarantees.iter() {
+            if let Some(limit) = limits.get(name).filter(|limit| guarantee > *limit) {
+                let detail = format!(
+                    "the guarantee of {name}:{guarantee} is above the limit of {limit}: lower one or raise the other"
+                );
+                return Err(Error::invalid("guarantees", detail));
+            }
+        }
+        Ok(Quota { guarantees, limits })
+    }
+}
+
+impl Allocator {
+    /// Restores the configuration of an earlier version, as a new version. `paused` stays as it is.
+    pub fn roll_back(
+        &mut self,
+        to: Version,
+        context: &Context,
+        now: Time,
+    ) -> Result<Applied, Error> {
+        self.edit(context, now, |books, edit| {
+            let current = books.config.version;
+            let oldest = books.history.front().map_or(current, |oldest| oldest.version);
+            if !(oldest..=current).contains(&to) {
+                let detail = format!(
+                    "version {to} is not in the history: choose one from {oldest} to {current}"
+                );
+                return Err(Error::invalid("to", detail));
+            }
+            let mut wanted = ConfigPart::default();
+            for revision in books.history().take_while(|revision| revision.version > to) {
+                let ConfigPart { policy, roles, quotas } = revision.before.clone();
+                wanted.policy = policy.or(wanted.policy);
+                wanted.roles.extend(roles);
+                wanted.quotas.extend(quotas);
+            }
+            if let Some(policy) = &mut wanted.policy {
+                Arc::make_mut(policy).paused = books.config.policy.paused;
+            }
+            books.reconfigure(wanted, edit)
+        })
+    }
+
+    /// The parts of the configuration that these patches name, as they would be.
+    pub(super) fn patched_config(
+        &self,
+        policy: PolicyPatch,
+        roles: Vec<(RoleName, Option<RolePatch>)>,
+        quotas: Vec<(RoleName, Option<QuotaPatch>)>,
+    ) -> Result<ConfigPart, Error> {
+        let config = &self.config;
+        let mut wanted = ConfigPart {
+            policy: Some(Arc::new(policy.applied_to(&config.policy))),
+            ..Default::default()
+        };
+        for (name, patch) in roles {
+            let settings = patch.map(|patch| {
+                let mut settings = config.roles.get(&name).cloned().unwrap_or_default();
+                patch.weight.apply(&mut settings.weight, Weight::default());
+                patch.minimum.apply_optional(&mut settings.minimum);
+                settings
+            });
+            // Putting back what a GET showed of a role that is merely in use changes nothing.
+            let is_merely_in_use =
+                self.roles.table.named(&name).is_some_and(|role| role.settings.is_none());
+            if !(is_merely_in_use && settings == Some(RoleSettings::default())) {
+                wanted.roles.insert(name, settings);
+            }
+        }
+        for (name, patch) in quotas {
+            let current = config.quotas.get(&name).cloned().unwrap_or_default();
+            let quota = patch.map(|patch| patch.applied_to(&current)).transpose();
+            let quota = quota.map_err(|error| error.within(format!("quotas.{name}")))?;
+            wanted.quotas.insert(name, quota.map(Arc::new));
+        }
+        Ok(wanted)
+    }
+
+    /// Makes `wanted` the configuration. Must run on a fork, since it checks as it goes.
+    pub(super) fn reconfigure(
+        &mut self,
+        mut wanted: ConfigPart,
+        edit: &mut Edit,
+    ) -> Result<(), Error> {
+        let config = &self.config;
+        wanted.policy = wanted.policy.filter(|policy| *policy != config.policy);
+        wanted.roles.retain(|name, settings| config.roles.get(name) != settings.as_ref());
+        wanted.quotas.retain(|name, quota| config.quotas.get(name) != quota.as_ref());
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let before = ConfigPart {
+            policy: wanted.policy.as_ref().map(|_| config.policy.clone()),
+            roles: wanted
+                .roles
+                .keys()
+                .map(|name| (name.clone(), config.roles.get(name).cloned()))
+                .collect(),
+            quotas: wanted
+                .quotas
+                .keys()
+                .map(|name| (name.clone(), config.quotas.get(name).cloned()))
+                .collect(),
+        };
+        let promised_before = self.roles.dues.promised_below.clone();
+
+        if let Some(policy) = &wanted.policy {
+            if policy.minimum != self.config.policy.minimum {
+                self.check_minimum(&policy.minimum, edit)?;
+            }
+            edit.names.extend(policy.excluded.difference(&self.config.policy.excluded).cloned());
+            self.config.policy = policy.clone();
+        }
+        for (name, settings) in &wanted.roles {
+            edit.names.extend(
+                settings
+                    .iter()
+                    .flat_map(|settings| &settings.minimum)
+                    .flat_map(Minimum::names)
+                    .cloned(),
+            );
+            self.set_role(name, settings.clone());
+        }
+        for (name, quota) in &wanted.quotas {
+            let named =
+                quota.iter().flat_map(|quota| quota.guarantees.iter().chain(quota.limits.iter()));
+            edit.names.extend(named.map(|(name, _)| name.clone()));
+            self.set_quota(name, quota.clone());
+        }
+        self.check_counts()?;
+        self.enforce_quotas(&before.quotas, &promised_before, edit)?;
+        self.agenda.add_everything();
+        self.record_revision(before, wanted, edit.context, edit.now);
+        Ok(())
+    }
+
+    pub(super) fn record_revision(
+        &mut self,
+        before: ConfigPart,
+        after: ConfigPart,
+        context: &Context,
+        at: Time,
+    ) {
+        let version = Version(self.config.version.0 + 1);
+        let Context { author, reason, .. } = context.clone();
+        let revision = Arc::new(Revision { version, at, author, reason, before, after });
+        self.config.version = version;
+        self.history.push_back(revision.clone());
+        self.journal.records.push(Record::Policy(version, self.config.policy.clone()));
+        self.journal.records.push(Record::Revision(version, Some(revision)));
+        if self.history.len() > limits::HISTORY_LENGTH {
+            self.journal.records.extend(
+                self.history.pop_front().map(|oldest| Record::Revision(oldest.version, None)),
+            );
+        }
+    }
+
+    pub(super) fn set_role(&mut self, name: &RoleName, settings: Option<RoleSettings>) {
+        match &settings {
+            Some(settings) => self.config.roles.insert(name.clone(), settings.clone()),
+            None => self.config.roles.remove(name),
+        };
+        let role = self.roles.ensure(name);
+        self.roles.table[role].settings = settings.clone();
+        self.roles.prune(role);
+        self.journal.records.push(Record::Role(name.clone(), settings));
+    }
+
+    pub(super) fn set_quota(&mut self, name: &RoleName, quota: Option<Arc<Quota>>) {
+        match &quota {
+            Some(quota) => self.config.quotas.insert(name.clone(), quota.clone()),
+            None => self.config.quotas.remove(name),
+        };
+        let role = self.roles.ensure(name);
+        self.roles.table[role].quota = quota.clone();
+        self.roles.settle_dues(role);
+        self.roles.prune(role);
+        self.journal.records.push(Record::Quota(name.clone(), quota));
+    }
+
+    fn check_minimum(&self, minimum: &Minimum, edit: &mut Edit) -> Result<(), Error> {
+        edit.names.extend(minimum.names().cloned());
+        let is_met =
+            || self.agents_unordered().any(|agent| minimum.is_met_by(&agent.total.quantities()));
+        if self.agents.len() == 0 || minimum.alternatives().is_empty() || is_met() {
+            return Ok(());
+        }
+        let risk = format!(
+            "no agent could meet the minimum {minimum} even when empty, so offers would stop"
+        );
+        let refusal = edit.needs_force("minimum_unreachable", risk, "lower it");
+        refusal.map_err(|error| error.within("policy.min_allocatable_resources"))
+    }
+}

@@ -1,0 +1,275 @@
+//! Registering, changing and removing frameworks; suppress and revive; releasing tasks.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::change::Edit;
+use super::{MapPatch, Patch};
+use crate::allocator::{
+    Allocator, Constraints, Error, Event, Framework, FrameworkId, FrameworkKey, FrameworkSpec,
+    Offer, Outcome, Period, Record, TaskId, Time, Timer, Wishes,
+};
+use crate::limits;
+use crate::resources::{Minimum, RoleName};
+
+#[derive(Clone, Debug, Default)]
+pub struct FrameworkPatch {
+    pub roles: Patch<Vec<RoleName>>,
+    pub name: Patch<String>,
+    pub suppressed: Patch<Vec<RoleName>>,
+    pub revocable: Patch<bool>,
+    pub lease: Patch<Option<Period>>,
+    pub release_after: Patch<Option<Period>>,
+    pub wishes: WishesPatch,
+    pub role_wishes: MapPatch<RoleName, WishesPatch>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WishesPatch {
+    pub minimum: Patch<Minimum>,
+    pub constraints: Patch<Constraints>,
+}
+
+impl Allocator {
+    pub fn framework_heartbeat(&mut self, id: &FrameworkId, now: Time) -> Result<(), Error> {
+        let key = self.framework_key(id)?;
+        self.renew_framework(key, now);
+        Ok(())
+    }
+
+    /// Stops unrequested offers in `roles`, or with none, in all the framework's roles.
+    pub fn suppress(
+        &mut self,
+        id: &FrameworkId,
+        roles: &[RoleName],
+        now: Time,
+    ) -> Result<(), Error> {
+        let (key, mut spec, roles) = self.own_roles(id, roles)?;
+        spec.suppressed.extend(roles);
+        self.respecify(key, spec);
+        self.renew_framework(key, now);
+        Ok(())
+    }
+
+    /// Ends suppression and clears filters, but not the framework's rank as a decliner.
+    pub fn revive(&mut self, id: &FrameworkId, roles: &[RoleName], now: Time) -> Result<(), Error> {
+        let (key, mut spec, roles) = self.own_roles(id, roles)?;
+        for role in &roles {
+            spec.suppressed.remove(role);
+            let leaf = self.ensure_leaf(key, role);
+            self.clear_filters_of(leaf);
+        }
+        self.respecify(key, spec);
+        self.renew_framework(key, now);
+        Ok(())
+    }
+
+    pub fn release(&mut self, id: &FrameworkId, task: &TaskId, now: Time) -> Result<(), Error> {
+        let key = self.framework_key(id)?;
+        let held = self.frameworks[key].task(task)?.clone();
+        self.end_task(key, &held);
+        self.renew_framework(key, now);
+        Ok(())
+    }
+
+    pub(super) fn patch_framework(
+        &mut self,
+        id: &FrameworkId,
+        patch: Option<FrameworkPatch>,
+        edit: &mut Edit,
+    ) -> Result<(), Error> {
+        let key = self.frameworks.key(id);
+        let Some(patch) = patch else {
+            key.into_iter().for_each(|key| self.remove_framework(key));
+            return Ok(());
+        };
+        let earlier = key.map(|key| self.frameworks[key].spec.clone());
+        let spec = patch.applied_to(id, earlier.as_deref())?;
+        let minimums =
+            spec.role_wishes.values().chain([&spec.wishes]).flat_map(|wishes| &wishes.minimum);
+        edit.names.extend(minimums.flat_map(Minimum::names).cloned());
+        match key.zip(earlier) {
+            None => self.add_framework(Arc::new(spec), edit.now),
+            Some((key, earlier)) => {
+                let has_new_terms =
+                    (spec.lease, spec.release_after) != (earlier.lease, earlier.release_after);
+                self.respecify(key, spec);
+                if has_new_terms {
+                    self.frameworks[key].last_seen = edit.now;
+                    self.arm_framework(key);
+                    self.renew_framework(key, edit.now);
+                }
+            }
+        }
+        self.check_counts()
+    }
+
+    pub(super) fn add_framework(&mut self, spec: Arc<FrameworkSpec>, now: Time) {
+        let framework = Framework {
+            spec: spec.clone(),
+            leaves: Arc::default(),
+            requests: Default::default(),
+            tasks: Default::default(),
+            offers: Default::default(),
+            requested_offers: 0,
+            usage: Default::default(),
+            reachable: true,
+            last_seen: now,
+            timer: None,
+        };
+        let key = self.frameworks.insert(spec.id.clone(), framework);
+        self.refresh_leaves(key);
+        self.arm_framework(key);
+        self.journal.records.push(Record::Framework(spec.id.clone(), Some(spec)));
+    }
+
+    /// Takes note of a sign of life.
+    pub(super) fn renew_framework(&mut self, key: FrameworkKey, now: Time) {
+        let framework = &self.frameworks[key];
+        if framework.reachable && (framework.timer.is_none() || framework.last_seen == now) {
+            return;
+        }
+        let framework = &mut self.frameworks[key];
+        framework.last_seen = now;
+        if !std::mem::replace(&mut framework.reachable, true) {
+            self.refresh_leaves(key);
+        }
+        self.arm_framework(key);
+    }
+
+    /// A lapsed lease only stops offers: a process may still be running behind a silent framework.
+    pub(super) fn disconnect_framework(&mut self, key: FrameworkKey) {
+        self.rescind_offers_to(key, |_| true);
+        let framework = &mut self.frameworks[key];
+        framework.reachable = false;
+        framework.leaves.clone().values().for_each(|leaf| self.clear_filters_of(*leaf));
+        self.refresh_leaves(key);
+        self.arm_framework(key);
+    }
+
+    pub(super) fn remove_framework(&mut self, key: FrameworkKey) {
+        let framework = self.frameworks[key].clone();
+        self.rescind_offers_to(key, |_| true);
+        framework.tasks.values().for_each(|held| self.end_task(key, held));
+        framework.requests.keys().for_each(|name| self.remove_request(key, name));
+        Arc::make_mut(&mut self.frameworks[key].spec).roles.clear();
+        self.refresh_leaves(key);
+        self.rearm(Timer::Framework(key), framework.timer, None);
+        self.frameworks.remove(framework.id());
+        self.journal.records.push(Record::Framework(framework.id().clone(), None));
+        self.journal.events.push((framework.id().clone(), Event::Removed));
+    }
+
+    fn respecify(&mut self, key: FrameworkKey, spec: FrameworkSpec) {
+        let earlier = self.frameworks[key].clone();
+        if spec == *earlier.spec {
+            return;
+        }
+        let kept: BTreeSet<_> = spec.roles.iter().collect();
+        for (role, &leaf) in earlier.leaves.iter() {
+            let is_left = self.leaves[leaf].subscribed && !kept.contains(role);
+            if is_left {
+                self.rescind_offers_to(key, |offer| offer.leaf == leaf);
+                let requests = earlier.requests.iter().filter(|(_, request)| request.leaf == leaf);
+                requests.for_each(|(name, _)| self.remove_request(key, name));
+            }
+            if is_left || earlier.spec.suppressed.contains(role) && !spec.suppressed.contains(role)
+            {
+                self.clear_filters_of(leaf);
+            }
+        }
+        let spec = Arc::new(spec);
+        self.frameworks[key].spec = spec.clone();
+        self.refresh_leaves(key);
+        self.journal.records.push(Record::Framework(spec.id.clone(), Some(spec)));
+    }
+
+    pub(super) fn rescind_offers_to(&mut self, key: FrameworkKey, which: impl Fn(&Offer) -> bool) {
+        let offers = self.offers_to(&self.frameworks[key], None).filter(|offer| which(offer));
+        for serial in offers.map(|offer| offer.id.serial).collect::<Vec<_>>() {
+            self.close_offer(serial, Outcome::Rescinded);
+        }
+    }
+
+    /// `roles`, or all the framework's roles if that is empty.
+    fn own_roles(
+        &self,
+        id: &FrameworkId,
+        roles: &[RoleName],
+    ) -> Result<(FrameworkKey, FrameworkSpec, Vec<RoleName>), Error> {
+        let key = self.framework_key(id)?;
+        let spec = FrameworkSpec::clone(&self.frameworks[key].spec);
+        spec.check_has(roles.iter(), "roles")?;
+        let roles = if roles.is_empty() { &spec.roles } else { roles }.to_vec();
+        Ok((key, spec, roles))
+    }
+}
+
+impl FrameworkSpec {
+    pub(super) fn check_has<'a>(
+        &self,
+        mut roles: impl Iterator<Item = &'a RoleName>,
+        field: &str,
+    ) -> Result<(), Error> {
+        let own: BTreeSet<_> = self.roles.iter().collect();
+        roles.find(|role| !own.contains(role)).map_or(Ok(()), |role| {
+            Err(Error::invalid(field, format!("framework \"{}\" does not have the role \"{role}\": add it to its \"roles\" first", self.id)))
+        })
+    }
+}
+
+impl WishesPatch {
+    fn apply(self, wishes: &mut Wishes) {
+        self.minimum.apply_optional(&mut wishes.minimum);
+        self.constraints.apply_optional(&mut wishes.constraints);
+    }
+}
+
+impl FrameworkPatch {
+    fn applied_to(
+        self,
+        id: &FrameworkId,
+        earlier: Option<&FrameworkSpec>,
+    ) -> Result<FrameworkSpec, Error> {
+        let mut spec = earlier.cloned().unwrap_or_else(|| FrameworkSpec {
+            id: id.clone(),
+            name: None,
+            roles: Vec::new(),
+            suppressed: BTreeSet::new(),
+            revocable: false,
+            lease: None,
+            release_after: None,
+            wishes: Wishes::default(),
+            role_wishes: Default::default(),
+        });
+        match self.roles {
+            Patch::Set(roles) => spec.roles = roles,
+            Patch::Keep if earlier.is_some() => {}
+            _ => {
+                return Err(Error::invalid(
+                    "roles",
+                    "a framework needs a list of roles, such as [\"eng\"] or [\"*\"]",
+                ));
+            }
+        }
+        limits::FRAMEWORK_ROLES
+            .check(spec.roles.len())
+            .map_err(|detail| Error::over_limit(detail).within("roles"))?;
+        let mut own = BTreeSet::new();
+        spec.roles.retain(|role| own.insert(role.clone()));
+        // Leaving a role takes its settings along. Naming a role that it never had is an error.
+        spec.suppressed.retain(|role| own.contains(role));
+        spec.role_wishes.retain(|role, _| own.contains(role));
+
+        self.name.apply_optional(&mut spec.name);
+        self.suppressed.map(BTreeSet::from_iter).apply(&mut spec.suppressed, BTreeSet::new());
+        self.revocable.apply(&mut spec.revocable, false);
+        self.lease.apply(&mut spec.lease, None);
+        self.release_after.apply(&mut spec.release_after, None);
+        self.wishes.apply(&mut spec.wishes);
+        self.role_wishes.apply(&mut spec.role_wishes, WishesPatch::apply);
+        spec.check_has(spec.suppressed.iter(), "suppressed_roles")?;
+        spec.check_has(spec.role_wishes.keys(), "role_settings")?;
+        Ok(spec)
+    }
+}

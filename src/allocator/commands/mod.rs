@@ -1,0 +1,24 @@
+//! What clients can ask for. Each command checks first, and only then touches the books, or else
+//! works on a fork. Either way, a refusal changes nothing.
+
+mod adopt;
+mod agents;
+mod answers;
+mod change;
+mod config;
+mod deadlines;
+mod frameworks;
+mod operations;
+mod patch;
+mod quota;
+mod requests;
+mod restore;
+
+pub use self::adopt::Adoption;
+pub use self::agents::AgentPatch;
+pub use self::answers::{Accept, DEFAULT_REFUSAL};
+pub use self::change::{Applied, Change, Context};
+pub use self::config::{BoundsPatch, PolicyPatch, QuotaPatch, RolePatch};
+pub use self::frameworks::{FrameworkPatch, WishesPatch};
+pub use self::operations::{Launch, Operation};
+pub use self::patch::{MapPatch, Patch};

@@ -1,0 +1,196 @@
+//! Checking changed quotas, and rescinding only the offers that they leave no room for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::change::Edit;
+use crate::allocator::{Allocator, Error, Offer, Outcome, Quota, Role, RoleKey};
+use crate::resources::{Amount, Name, Quantities, RoleName};
+
+impl Allocator {
+    /// `before` has the earlier quota of each role whose quota has just changed.
+    pub(super) fn enforce_quotas(
+        &mut self,
+        before: &BTreeMap<RoleName, Option<Arc<Quota>>>,
+        promised_before: &Quantities,
+        edit: &mut Edit,
+    ) -> Result<(), Error> {
+        let mut affected = BTreeSet::new();
+        let mut raised = BTreeSet::new();
+        for (name, earlier) in before {
+            let Some(key) = self.roles.table.key(name) else { continue };
+            for (key, role) in self.roles.path(key) {
+                check_nesting(role).map_err(|error| error.within(format!("quotas.{name}")))?;
+                affected.insert(key);
+            }
+            let guarantees =
+                self.roles.table[key].quota.iter().flat_map(|quota| quota.guarantees.iter());
+            let earlier = earlier.clone().unwrap_or_default();
+            let is_raised = |(name, amount): &(&Name, Amount)| {
+                *amount > earlier.guarantees.get(name).unwrap_or_default()
+            };
+            raised.extend(guarantees.filter(is_raised).map(|(name, _)| name.clone()));
+        }
+        self.check_capacity(before, promised_before, edit)?;
+
+        affected.into_iter().for_each(|role| self.rescind_over_limits(role));
+        for (name, earlier) in before {
+            if let Some(role) = self.roles.table.named(name) {
+                let refusal = check_holdings(role, earlier.as_deref(), edit);
+                refusal.map_err(|error| error.within(format!("quotas.{name}.limits")))?;
+            }
+        }
+        raised.iter().for_each(|name| self.rescind_for_headroom(name));
+        Ok(())
+    }
+
+    /// For when something other than an offer has added to what `role` consumes.
+    pub(super) fn rescind_over_limits_from(&mut self, role: &RoleName) {
+        let path = self.roles.table.key(role).into_iter().flat_map(|role| self.roles.path(role));
+        let limited: Vec<_> =
+            path.filter(|(_, node)| node.quota.is_some()).map(|(key, _)| key).collect();
+        limited.into_iter().for_each(|role| self.rescind_over_limits(role));
+    }
+
+    fn check_capacity(
+        &self,
+        changed: &BTreeMap<RoleName, Option<Arc<Quota>>>,
+        promised_before: &Quantities,
+        edit: &mut Edit,
+    ) -> Result<(), Error> {
+        let promised = &self.roles.dues.promised_below;
+        let short = promised
+            .less(&self.totals.capacity)
+            .only(|name| promised.get(name) > promised_before.get(name));
+        if short.is_empty() || self.agents.len() == 0 {
+            return Ok(());
+        }
+        let asked = promised.only(|name| short.has(name));
+        let risk = format!(
+            "guarantees would add up to {asked}, which is {short} more than the active agents have"
+        );
+        let has_part = |role: &&RoleName| {
+            self.config
+                .quotas
+                .get(*role)
+                .is_some_and(|quota| quota.guarantees.quantities().overlaps(&short))
+        };
+        let field = changed
+            .keys()
+            .find(has_part)
+            .map_or("quotas".into(), |role| format!("quotas.{role}.guarantees"));
+        edit.needs_force("guarantees_exceed_capacity", risk, "lower a guarantee, add agents")
+            .map_err(|error| error.within(field))
+    }
+
+    /// Newest first, until what the subtree consumes and what is owed within it fit its limits.
+    fn rescind_over_limits(&mut self, key: RoleKey) {
+        let Some(quota) = self.roles.table[key].quota.clone() else { return };
+        for (name, limit) in quota.limits.iter() {
+            let is_over = |books: &Self| {
+                let role = &books.roles.table[key];
+                let owed =
+                    role.dues.as_ref().map(|dues| dues.owed_below.get(name)).unwrap_or_default();
+                role.subtree.usage.offered.has(name) && role.consumed.get(name) + owed > limit
+            };
+            if !is_over(self) {
+                continue;
+            }
+            for offer in self.offers_under(key).iter().rev() {
+                let role = &self.roles.table[key];
+                if !is_over(self) {
+                    break;
+                }
+                let freed =
+                    offer.resources.quantities_where(|entry| role.is_charged_for(entry)).get(name);
+                let is_past_limit = role.consumed.get(name) > limit && !freed.is_zero();
+                if is_past_limit || freed > self.owed_again(offer, name, Some(key)) {
+                    self.close_offer(offer.id.serial, Outcome::Rescinded);
+                }
+            }
+        }
+    }
+
+    /// Newest first, until what is free covers what is owed.
+    fn rescind_for_headroom(&mut self, name: &Name) {
+        for (_, offer) in self.offers.clone().iter().rev() {
+            if self.totals.headroom.get(name) >= self.roles.dues.owed_below.get(name) {
+                return;
+            }
+            let freed = offer.resources.quantities_where(|entry| entry.is_plain()).get(name);
+            if freed > self.owed_again(offer, name, None) {
+                self.close_offer(offer.id.serial, Outcome::Rescinded);
+            }
+        }
+    }
+
+    /// How much more would be owed under `top`, or in the cluster, if `offer` went. An offer that
+    /// only meets its own role's guarantee is no use to rescind.
+    fn owed_again(&self, offer: &Offer, name: &Name, top: Option<RoleKey>) -> Amount {
+        let path =
+            self.roles.path(self.leaves[offer.leaf].role).take_while(|(key, _)| Some(*key) != top);
+        path.fold(Amount::ZERO, |rise_below, (_, role)| {
+            let Some(dues) = &role.dues else { return rise_below };
+            let freed =
+                offer.resources.quantities_where(|entry| role.is_charged_for(entry)).get(name);
+            let guarantee = role
+                .quota
+                .as_ref()
+                .and_then(|quota| quota.guarantees.get(name))
+                .unwrap_or_default();
+            let unmet = guarantee.less(role.consumed.get(name).less(freed));
+            unmet.max(dues.owed_below.get(name) + rise_below).less(dues.owed.get(name))
+        })
+    }
+
+    /// Oldest first.
+    fn offers_under(&self, role: RoleKey) -> Vec<Arc<Offer>> {
+        let leaves = self.roles.subtree(role).flat_map(|role| role.leaves.iter().copied());
+        let offers_of = |leaf| {
+            let framework = &self.frameworks[self.leaves[leaf].framework];
+            self.offers_to(framework, None).filter(move |offer| offer.leaf == leaf)
+        };
+        let mut offers: Vec<_> = leaves.flat_map(offers_of).cloned().collect();
+        offers.sort_by_key(|offer| offer.id);
+        offers
+    }
+}
+
+/// A role that names no guarantee for a resource passes its children's up to its own ancestors.
+fn check_nesting(role: &Role) -> Result<(), Error> {
+    let (Some(quota), Some(dues)) = (&role.quota, &role.dues) else { return Ok(()) };
+    for (name, below) in dues.promised_below.iter() {
+        for (kind, bounds) in [("guarantee", &quota.guarantees), ("limit", &quota.limits)] {
+            if let Some(bound) = bounds.get(name).filter(|bound| below > *bound) {
+                let detail = format!(
+                    "the guarantees below \"{}\" add up to {name}:{below}, more than its {kind} of {bound}: \
+                     raise that {kind}, or lower those guarantees",
+                    role.name
+                );
+                return Err(
+                    Error::conflict("guarantees_exceed_parent", detail).within("guarantees")
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Run after rescinding, when only tasks and reservations can be over a limit.
+fn check_holdings(role: &Role, earlier: Option<&Quota>, edit: &mut Edit) -> Result<(), Error> {
+    for (name, limit) in role.quota.iter().flat_map(|quota| quota.limits.iter()) {
+        let held = role.consumed.get(name);
+        if held > limit
+            && earlier
+                .and_then(|quota| quota.limits.get(name))
+                .is_none_or(|earlier| limit < earlier)
+        {
+            let risk = format!(
+                "tasks and reservations of \"{}\" hold {name}:{held}, more than the limit of {limit}",
+                role.name
+            );
+            edit.needs_force("limit_below_usage", risk, "raise the limit, release some")?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Requests: a framework asks for so many offers of a shape.
+
+use std::sync::Arc;
+
+use crate::allocator::{
+    Allocator, Error, FrameworkId, FrameworkKey, Offer, Outcome, Record, Request, RequestName,
+    RequestSpec, Time,
+};
+use crate::limits;
+use crate::resources::Name;
+
+impl Allocator {
+    /// Returns whether the request is new. Putting the same shape again keeps its open offers.
+    pub fn put_request(
+        &mut self,
+        id: &FrameworkId,
+        name: &RequestName,
+        spec: RequestSpec,
+        now: Time,
+    ) -> Result<bool, Error> {
+        let key = self.framework_key(id)?;
+        let framework = &self.frameworks[key];
+        let is_new = !framework.requests.contains_key(name);
+        framework.spec.check_has([&spec.role].into_iter(), "role")?;
+        limits::REQUESTS
+            .check(framework.requests.len() + usize::from(is_new))
+            .map_err(Error::over_limit)?;
+        check(&spec)?;
+        self.set_request(key, name, spec);
+        self.renew_framework(key, now);
+        Ok(is_new)
+    }
+
+    /// Offers already made for the request stay open.
+    pub fn delete_request(
+        &mut self,
+        id: &FrameworkId,
+        name: &RequestName,
+        now: Time,
+    ) -> Result<(), Error> {
+        let key = self.framework_key(id)?;
+        if !self.frameworks[key].requests.contains_key(name) {
+            return Err(Error::not_found("request", name));
+        }
+        self.remove_request(key, name);
+        self.refresh_leaves(key);
+        self.renew_framework(key, now);
+        Ok(())
+    }
+
+    pub(super) fn set_request(&mut self, key: FrameworkKey, name: &RequestName, spec: RequestSpec) {
+        let leaf = self.ensure_leaf(key, &spec.role);
+        let same_shape = |earlier: &&Request| {
+            earlier.leaf == leaf && earlier.spec.alternatives == spec.alternatives
+        };
+        let earlier = self.frameworks[key].requests.get(name).filter(same_shape);
+        let (stamp, offered) = match earlier.map(|earlier| (earlier.stamp, earlier.offered)) {
+            Some((stamp, offered)) if offered > spec.count => {
+                let is_for_it = |offer: &&Arc<Offer>| {
+                    offer.request.as_ref().is_some_and(|(_, of)| *of == stamp)
+                };
+                let open = self.offers_to(&self.frameworks[key], None).filter(is_for_it);
+                let excess: Vec<_> =
+                    open.skip(spec.count as usize).map(|offer| offer.id.serial).collect();
+                excess.into_iter().for_each(|serial| self.close_offer(serial, Outcome::Rescinded));
+                (stamp, spec.count)
+            }
+            Some(unchanged) => unchanged,
+            None => (self.stamp(), 0),
+        };
+        let framework = &mut self.frameworks[key];
+        framework
+            .requests
+            .insert(name.clone(), Request { spec: spec.clone(), leaf, stamp, offered });
+        self.journal.records.push(Record::Request(
+            framework.id().clone(),
+            name.clone(),
+            Some(spec),
+        ));
+        self.leaves[leaf].has_requests = true;
+        self.clear_filters_of(leaf);
+    }
+
+    pub(super) fn remove_request(&mut self, key: FrameworkKey, name: &RequestName) {
+        let framework = &mut self.frameworks[key];
+        framework.requests.remove(name);
+        self.journal.records.push(Record::Request(framework.id().clone(), name.clone(), None));
+    }
+}
+
+fn check(spec: &RequestSpec) -> Result<(), Error> {
+    if spec.count == 0 {
+        return Err(Error::invalid(
+            "count",
+            "ask for at least 1; to ask for none, delete the request",
+        ));
+    }
+    limits::REQUEST_COUNT
+        .check(spec.count as usize)
+        .map_err(|detail| Error::over_limit(detail).within("count"))?;
+    let shapes = spec.alternatives.alternatives();
+    if shapes.is_empty() || shapes.iter().any(|shape| shape.quantities().is_empty()) {
+        return Err(Error::invalid(
+            "alternatives",
+            "each alternative must ask for something, such as \"cpus:1;mem:512\"",
+        ));
+    }
+    let mut amounts = shapes.iter().flat_map(|shape| shape.iter());
+    match amounts.find(|(name, amount)| {
+        [Name::GPUS, Name::PORTS].contains(name) && amount.as_whole().is_none()
+    }) {
+        Some((name, amount)) => Err(Error::invalid(
+            "alternatives",
+            format!("{name} must be a whole number, not {amount}"),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,159 @@
+//! The leaves that want offers in one cycle, laid out as a tree for the fair order.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::Bidder;
+use crate::allocator::{Agent, Allocator, LeafKey, Policy, Role, RoleKey};
+use crate::resources::{Bounds, Quantities};
+
+const ABSENT: u32 = u32::MAX;
+
+pub struct Demand {
+    /// Depth first, so the bidders under any role are a contiguous run.
+    pub bidders: Vec<Bidder>,
+    /// Depth first, siblings in tie-break order. The first is the root.
+    pub nodes: Vec<Node>,
+    pub node_of_bidder: Vec<usize>,
+    bidder_by_leaf: Vec<u32>,
+    node_by_role: Vec<u32>,
+    /// Every distinct amount that would satisfy somebody. `None` if anything would.
+    floor: Option<Vec<Bounds>>,
+}
+
+pub struct Node {
+    pub parent: usize,
+    pub holder: Holder,
+    pub bidders: Range<usize>,
+}
+
+/// Whose holdings a node stands for.
+#[derive(Clone, Copy)]
+pub enum Holder {
+    Root,
+    Subtree(RoleKey),
+    /// The frameworks directly in a role that also has subroles: Mesos's hidden child `role/.`.
+    Own(RoleKey),
+    Leaf(LeafKey),
+}
+
+impl Demand {
+    pub fn of(books: &Allocator, policy: &Policy) -> Self {
+        let mut demand = Self {
+            bidders: Vec::new(),
+            nodes: vec![Node { parent: 0, holder: Holder::Root, bidders: 0..0 }],
+            node_of_bidder: Vec::new(),
+            bidder_by_leaf: vec![ABSENT; books.leaves.slots()],
+            node_by_role: vec![ABSENT; books.roles.table.rows.slots()],
+            floor: None,
+        };
+        books.roles.top.iter().for_each(|role| demand.add_role(books, policy, *role, 0));
+        demand.nodes[0].bidders.end = demand.bidders.len();
+        demand.floor = demand.floor(books);
+        demand
+    }
+
+    #[inline]
+    pub fn bidder_of(&self, leaf: LeafKey) -> Option<usize> {
+        let index = *self.bidder_by_leaf.get(leaf.slot())? as usize;
+        self.bidders.get(index).is_some_and(|bidder| bidder.leaf == leaf).then_some(index)
+    }
+
+    /// The nodes of the roles that could use a reservation that is on offer on `agent`.
+    pub fn reservation_holders(&self, books: &Allocator, agent: &Agent) -> Vec<usize> {
+        let shared =
+            agent.has_shared_volumes.then(|| agent.total.iter().filter(|entry| entry.is_shared()));
+        let owners = agent
+            .free
+            .iter()
+            .chain(shared.into_iter().flatten())
+            .filter_map(|entry| entry.reserved_to());
+        let mut nodes: Vec<_> =
+            owners.filter_map(|owner| self.node_of_role(books.roles.table.key(owner)?)).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        nodes
+    }
+
+    pub fn node_of_role(&self, role: RoleKey) -> Option<usize> {
+        Some(self.node_by_role[role.slot()])
+            .filter(|node| *node != ABSENT)
+            .map(|node| node as usize)
+    }
+
+    /// Whether `amounts` is enough for anyone. If not, nobody need be asked.
+    #[inline]
+    pub fn might_take(&self, amounts: &Quantities) -> bool {
+        !amounts.is_empty()
+            && self
+                .floor
+                .as_ref()
+                .is_none_or(|floor| floor.iter().any(|one| one.is_met_by(amounts)))
+    }
+
+    fn add_role(&mut self, books: &Allocator, policy: &Policy, key: RoleKey, parent: usize) {
+        let role = &books.roles.table[key];
+        if role.subtree.leaves == 0 {
+            return;
+        }
+        let added = self.add_node(parent, Holder::Subtree(key), |demand, node| {
+            if role.children.is_empty() {
+                return demand.add_leaves(books, policy, role, node);
+            }
+            let sorts_before_own =
+                |child: &RoleKey| books.roles.table[*child].name.last_component() < ".";
+            let (before, after) =
+                role.children.split_at(role.children.partition_point(sorts_before_own));
+            before.iter().for_each(|child| demand.add_role(books, policy, *child, node));
+            demand.add_node(node, Holder::Own(key), |demand, own| {
+                demand.add_leaves(books, policy, role, own)
+            });
+            after.iter().for_each(|child| demand.add_role(books, policy, *child, node));
+        });
+        self.node_by_role[key.slot()] = added.map_or(ABSENT, |node| node as u32);
+    }
+
+    fn add_leaves(&mut self, books: &Allocator, policy: &Policy, role: &Role, parent: usize) {
+        for &leaf in role.leaves.iter().filter(|leaf| books.is_hungry(**leaf)) {
+            self.add_node(parent, Holder::Leaf(leaf), |demand, node| {
+                demand.bidder_by_leaf[leaf.slot()] = demand.bidders.len() as u32;
+                demand.bidders.push(books.bidder(policy, leaf));
+                demand.node_of_bidder.push(node);
+            });
+        }
+    }
+
+    /// Keeps the node only if `fill` puts a bidder under it.
+    fn add_node(
+        &mut self,
+        parent: usize,
+        holder: Holder,
+        fill: impl FnOnce(&mut Self, usize),
+    ) -> Option<usize> {
+        let (node, first) = (self.nodes.len(), self.bidders.len());
+        self.nodes.push(Node { parent, holder, bidders: first..first });
+        fill(self, node);
+        if self.bidders.len() == first {
+            self.nodes.truncate(node);
+            return None;
+        }
+        self.nodes[node].bidders.end = self.bidders.len();
+        Some(node)
+    }
+
+    fn floor(&self, books: &Allocator) -> Option<Vec<Bounds>> {
+        let mut distinct = FxHashSet::default();
+        let mut previous = None;
+        for bidder in &self.bidders {
+            distinct.extend(books.requested_shapes(bidder));
+            if bidder.takes_unasked && previous.replace(&bidder.minimum) != Some(&bidder.minimum) {
+                if bidder.minimum.alternatives().is_empty() {
+                    return None;
+                }
+                distinct.extend(bidder.minimum.alternatives());
+            }
+        }
+        Some(distinct.into_iter().cloned().collect())
+    }
+}

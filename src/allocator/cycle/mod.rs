@@ -1,0 +1,86 @@
+//! The allocation cycle.
+//!
+//! A cycle looks only at the agents on the agenda, and makes offers in three passes:
+//!
+//! 1. to roles with an unmet guarantee, in fair order;
+//! 2. to every role, in fair order, leaving headroom for the guarantees that are still unmet;
+//! 3. to the frameworks that have declined the agent before, longest ago first.
+//!
+//! `bid` decides what one leaf could have of one agent, `order` decides whose turn it is, `passes`
+//! runs the two against each other, and `withheld` accounts for what is left.
+
+mod bid;
+mod demand;
+mod order;
+mod passes;
+mod report;
+mod shape;
+mod sizes;
+mod withheld;
+
+use std::sync::Arc;
+
+pub use self::bid::{Bid, Bidder, Miss};
+use self::demand::Demand;
+use self::passes::Passes;
+pub use self::report::{CycleLog, Report};
+pub use self::sizes::{Histogram, OfferSizes};
+pub use self::withheld::{Reason, Withheld};
+use super::{AgentKey, Allocator, Policy, Time};
+
+/// What started a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    /// The allocation interval, or a client's request. Filters that have run out are dropped.
+    Tick,
+    /// A change in resources, demand or configuration.
+    Change,
+}
+
+impl Allocator {
+    /// Whether something has changed since the last cycle.
+    pub fn wants_cycle(&self) -> bool {
+        !self.agenda.is_empty()
+    }
+
+    /// Makes every offer that can be made. The caller times it, and passes the report to
+    /// [`Self::log_cycle`].
+    pub fn cycle(&mut self, policy: &Policy, trigger: Trigger, now: Time) -> Report {
+        if trigger == Trigger::Tick {
+            self.expire_filters(now);
+        }
+        let number = self.cycles.begin();
+        let agents = self.take_agenda();
+        let mut offers = Vec::new();
+        if !agents.is_empty() {
+            let demand = Demand::of(self, policy);
+            offers = Passes::new(self, policy, &demand, number, now).run(&agents);
+            self.account_for_withheld(&demand, &agents);
+        }
+        self.report(number, &offers)
+    }
+
+    pub fn log_cycle(&mut self, report: Arc<Report>) {
+        self.cycles.push(report);
+    }
+
+    fn take_agenda(&mut self) -> Vec<AgentKey> {
+        if self.agenda.is_empty() {
+            return Vec::new();
+        }
+        let changed = std::mem::take(&mut self.agenda.agents);
+        if std::mem::take(&mut self.agenda.everything) {
+            let agents = self.agents.rows.iter();
+            let relevant = agents.filter(|(_, agent)| {
+                !agent.free.is_empty() || agent.has_shared_volumes || agent.withheld.is_some()
+            });
+            return relevant.map(|(key, _)| key).collect();
+        }
+        let mut agents: Vec<_> =
+            changed.iter().chain(&self.agenda.held_by_quota).copied().collect();
+        agents.sort();
+        agents.dedup();
+        agents.retain(|key| self.agents.rows.get(*key).is_some());
+        agents
+    }
+}

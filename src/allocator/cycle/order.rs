@@ -1,0 +1,348 @@
+//! The fair order: whose turn it is.
+//!
+//! Each node keeps its unblocked children sorted, so a pick walks down the fronts of the queues,
+//! and a change re-sorts one path. Nothing is ever sorted per agent.
+//!
+//! Under `drf`, a node's share is the dominant share of all that its subtree holds, as in Mesos.
+//!
+//! Under `hdrf` (Bhattacharya et al., SoCC 2013), a node's share is that of its neediest child's
+//! world: the unblocked children's vectors are each scaled down to the lowest weighted share among
+//! them, the blocked children count as they are, and only the names that the agent has free are
+//! looked at. So a sibling's gpus cannot cost a team its cpus (MESOS-7385). A leaf that holds
+//! nothing would scale its role to zero, and a queue of such newcomers would starve other roles, so
+//! a newcomer is ranked by its role's real holdings, but for one turn in ten productive cycles.
+
+use std::collections::VecDeque;
+
+use super::demand::{Demand, Holder};
+use crate::allocator::{Allocator, Fairness, Policy, RoleKey, Usage};
+use crate::resources::Name;
+
+const ROOT: usize = 0;
+const CYCLES_BETWEEN_NEWCOMER_TURNS: u64 = 10;
+/// Shares are rounded to this grid under `hdrf`, so that sums in another order still tie.
+const GRID: f64 = (1_u64 << 44) as f64;
+
+/// Fields in order of priority.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The bits of a non-negative float, which sort as the float does.
+    weighted_share: u64,
+    allocations: u64,
+    /// Nodes are numbered in name order.
+    node: usize,
+}
+
+#[derive(Default)]
+struct Standing {
+    parent: usize,
+    /// Unblocked children, lowest rank first.
+    queue: VecDeque<Rank>,
+    /// The rank that it is queued under in its parent, unless it is blocked.
+    queued: Option<Rank>,
+    /// The bidder, if this is a leaf.
+    bidder: Option<usize>,
+    is_blocked_leaf: bool,
+    weight: f64,
+    allocations: u64,
+    /// The dominant share of what it really holds.
+    real_share: f64,
+    share: f64,
+    /// The real share of the leaf that a pick here would reach.
+    picked_share: f64,
+    picked_is_newcomer: bool,
+    has_newcomer_turn: bool,
+}
+
+/// One node's fraction of one resource name.
+#[derive(Clone, Copy, Default)]
+struct Fraction {
+    real: f64,
+    /// As its parent sees it.
+    seen: f64,
+    /// Over the unblocked children that are scaled: what each would have at a weighted share of 1.
+    scalable: f64,
+    /// What to add to `real` to take the unblocked children out, and put back the unscaled ones.
+    correction: f64,
+}
+
+pub struct Order<'a> {
+    demand: &'a Demand,
+    fairness: Fairness,
+    /// The names that shares are taken over, with the cluster's total of each.
+    totals: Vec<(Name, f64)>,
+    /// Which of `totals` the agents at hand have free. Empty under `drf`.
+    at_hand: Vec<usize>,
+    nodes: Vec<Standing>,
+    /// `at_hand.len()` for each node.
+    fractions: Vec<Fraction>,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(books: &Allocator, policy: &Policy, demand: &'a Demand) -> Self {
+        let counted =
+            books.totals.scalars.iter().filter(|(name, _)| !policy.excluded.contains(name));
+        let standing = |node: &super::demand::Node| Standing {
+            parent: node.parent,
+            bidder: matches!(node.holder, Holder::Leaf(_)).then_some(node.bidders.start),
+            ..Standing::default()
+        };
+        Self {
+            demand,
+            fairness: policy.fairness,
+            totals: counted.map(|(name, total)| (name.clone(), total.to_mesos_f64())).collect(),
+            at_hand: Vec::new(),
+            nodes: demand.nodes.iter().map(standing).collect(),
+            fractions: Vec::new(),
+        }
+    }
+
+    /// Ranks everyone afresh, for agents that have the names that `is_at_hand` passes.
+    pub fn reset(
+        &mut self,
+        books: &Allocator,
+        is_at_hand: impl Fn(&Name) -> bool,
+        takes_part: impl Fn(usize) -> bool,
+    ) {
+        let names = 0..if self.fairness == Fairness::Hdrf { self.totals.len() } else { 0 };
+        self.at_hand = names.filter(|name| is_at_hand(&self.totals[*name].0)).collect();
+        self.fractions.clear();
+        self.fractions.resize(self.nodes.len() * self.at_hand.len(), Fraction::default());
+        self.nodes.iter_mut().for_each(|node| node.queue.clear());
+        // Children come after their parents, so this goes bottom up.
+        for node in (0..self.nodes.len()).rev() {
+            let standing = &mut self.nodes[node];
+            standing.queued = None;
+            standing.is_blocked_leaf = standing.bidder.is_some_and(|bidder| !takes_part(bidder));
+            standing.queue.make_contiguous().sort_unstable();
+            if node == ROOT {
+                break;
+            }
+            self.read_holdings(books, node);
+            if let Some(rank) = self.enter(node) {
+                let parent = self.nodes[node].parent;
+                self.nodes[parent].queue.push_front(rank);
+            }
+        }
+    }
+
+    /// The bidder whose turn it is.
+    #[inline]
+    pub fn pick(&self) -> Option<usize> {
+        self.pick_from(ROOT)
+    }
+
+    /// The first in turn of the bidders under any of `roles`, which are nodes.
+    pub fn pick_under(&self, roles: &[usize]) -> Option<usize> {
+        let path = |role: usize| {
+            let up = std::iter::successors(Some(role), |node| Some(self.nodes[*node].parent));
+            let ranks = up.take_while(|node| *node != ROOT).map(|node| self.nodes[node].queued);
+            let mut ranks = ranks.collect::<Option<Vec<_>>>()?;
+            ranks.reverse();
+            Some((ranks, role))
+        };
+        self.pick_from(roles.iter().filter_map(|role| path(*role)).min()?.1)
+    }
+
+    #[inline]
+    pub fn set_blocked(&mut self, bidder: usize, blocked: bool) {
+        let leaf = self.demand.node_of_bidder[bidder];
+        if self.nodes[leaf].is_blocked_leaf != blocked {
+            self.nodes[leaf].is_blocked_leaf = blocked;
+            self.requeue_path(leaf, None);
+        }
+    }
+
+    /// Takes note of an offer to `bidder`, which the books have already.
+    #[inline]
+    pub fn charge(&mut self, books: &Allocator, bidder: usize) {
+        self.requeue_path(self.demand.node_of_bidder[bidder], Some(books));
+    }
+
+    /// The roles whose newcomer's turn an offer to `bidder` would use up.
+    pub fn newcomer_turns(&self, bidder: usize) -> impl Iterator<Item = RoleKey> {
+        let leaf = self.demand.node_of_bidder[bidder];
+        let first = self.nodes[leaf].picked_is_newcomer.then_some(self.nodes[leaf].parent);
+        std::iter::successors(first, |node| Some(self.nodes[*node].parent))
+            .take_while(|node| *node != ROOT)
+            .filter(|node| {
+                self.nodes[*node].has_newcomer_turn && self.nodes[*node].real_share > 0.0
+            })
+            .filter_map(|node| match self.demand.nodes[node].holder {
+                Holder::Subtree(role) | Holder::Own(role) => Some(role),
+                Holder::Root | Holder::Leaf(_) => None,
+            })
+    }
+
+    #[inline]
+    fn pick_from(&self, mut node: usize) -> Option<usize> {
+        loop {
+            let standing = &self.nodes[node];
+            if standing.bidder.is_some() {
+                return standing.bidder;
+            }
+            node = standing.queue.front()?.node;
+        }
+    }
+
+    #[inline]
+    fn requeue_path(&mut self, mut node: usize, changed_books: Option<&Allocator>) {
+        while node != ROOT {
+            let parent = self.nodes[node].parent;
+            if let Some(rank) = self.nodes[node].queued.take() {
+                self.contribute(node, -1.0);
+                remove(&mut self.nodes[parent].queue, rank);
+            }
+            if let Some(books) = changed_books {
+                self.read_holdings(books, node);
+            }
+            if let Some(rank) = self.enter(node) {
+                insert(&mut self.nodes[parent].queue, rank);
+            }
+            node = parent;
+        }
+    }
+
+    #[inline]
+    fn read_holdings(&mut self, books: &Allocator, node: usize) {
+        let standing = &mut self.nodes[node];
+        let has_turn =
+            |last: u64| books.roles.productive_cycles >= last + CYCLES_BETWEEN_NEWCOMER_TURNS;
+        let (usage, allocations, weight, has_newcomer_turn): (&Usage, _, _, _) =
+            match self.demand.nodes[node].holder {
+                Holder::Root => return,
+                Holder::Subtree(role) => {
+                    let role = &books.roles.table[role];
+                    (
+                        &role.subtree.usage,
+                        role.subtree.allocations,
+                        role.weight(),
+                        has_turn(role.newcomer_turn),
+                    )
+                }
+                Holder::Own(role) => {
+                    let role = &books.roles.table[role];
+                    (&role.own.usage, role.own.allocations, 1.0, has_turn(role.newcomer_turn))
+                }
+                Holder::Leaf(leaf) => {
+                    let leaf = &books.leaves[leaf];
+                    (&leaf.usage, leaf.allocations, 1.0, false)
+                }
+            };
+        let mut fractions =
+            self.fractions[node * self.at_hand.len()..].iter_mut().zip(&self.at_hand).peekable();
+        let mut real_share = 0.0_f64;
+        for (index, (name, total)) in self.totals.iter().enumerate() {
+            let fraction =
+                (usage.allocated.get(name) + usage.offered.get(name)).to_mesos_f64() / total;
+            real_share = real_share.max(fraction);
+            if let Some((at_hand, _)) = fractions.next_if(|(_, name)| **name == index) {
+                at_hand.real = fraction;
+            }
+        }
+        (standing.real_share, standing.allocations) = (real_share, allocations);
+        (standing.weight, standing.has_newcomer_turn) = (weight, has_newcomer_turn);
+    }
+
+    /// Ranks a node that is not queued, and counts it in its parent, unless it is blocked.
+    #[inline]
+    fn enter(&mut self, node: usize) -> Option<Rank> {
+        let standing = &self.nodes[node];
+        let first = standing.queue.front().copied();
+        if standing.is_blocked_leaf || standing.bidder.is_none() && first.is_none() {
+            return None;
+        }
+        let weighted_share = match self.fairness {
+            Fairness::Drf => standing.real_share / standing.weight,
+            Fairness::Hdrf => self.rescale(node, first),
+        };
+        let standing = &mut self.nodes[node];
+        let rank = Rank {
+            weighted_share: weighted_share.to_bits(),
+            allocations: standing.allocations,
+            node,
+        };
+        standing.queued = Some(rank);
+        self.contribute(node, 1.0);
+        Some(rank)
+    }
+
+    /// Works out a node's vector and share under `hdrf`, and returns its weighted share.
+    #[inline]
+    fn rescale(&mut self, node: usize, first_child: Option<Rank>) -> f64 {
+        let standing = &self.nodes[node];
+        let (picked_share, picked_is_newcomer, level) = match first_child {
+            None => (standing.real_share, standing.real_share == 0.0, None),
+            Some(first) => {
+                let child = &self.nodes[first.node];
+                let guarded = child.picked_is_newcomer && !standing.has_newcomer_turn;
+                (
+                    child.picked_share,
+                    child.picked_is_newcomer,
+                    (!guarded).then_some(child.share / child.weight),
+                )
+            }
+        };
+        let mut share = picked_share;
+        let width = self.at_hand.len();
+        for fraction in &mut self.fractions[node * width..][..width] {
+            fraction.seen = match level {
+                Some(level) => fraction.real + fraction.correction + level * fraction.scalable,
+                None => fraction.real,
+            };
+            share = share.max(fraction.seen);
+        }
+        let on_grid = |share: f64| (share * GRID + 0.5) as i64 as f64 / GRID;
+        let standing = &mut self.nodes[node];
+        (standing.picked_share, standing.picked_is_newcomer) = (picked_share, picked_is_newcomer);
+        standing.share = if on_grid(share) == 0.0 { 0.0 } else { share };
+        on_grid(share) / standing.weight
+    }
+
+    /// Adds a node's vector to its parent's sums, or with a sign of -1 takes it out.
+    #[inline]
+    fn contribute(&mut self, node: usize, sign: f64) {
+        let (standing, width) = (&self.nodes[node], self.at_hand.len());
+        if standing.parent == ROOT {
+            return;
+        }
+        let (scale, unscaled) = if standing.share > 0.0 {
+            (sign * standing.weight / standing.share, 0.0)
+        } else {
+            (0.0, sign)
+        };
+        let is_last = sign < 0.0 && self.nodes[standing.parent].queue.len() == 1;
+        let (above, below) = self.fractions.split_at_mut(node * width);
+        for (sum, own) in above[standing.parent * width..][..width].iter_mut().zip(&below[..width])
+        {
+            sum.scalable += scale * own.seen;
+            sum.correction += unscaled * own.seen - sign * own.real;
+            if is_last {
+                // Exactly nothing, whatever rounding has left behind.
+                (sum.scalable, sum.correction) = (0.0, 0.0);
+            }
+        }
+    }
+}
+
+// Nearly every change is at an end of the queue: the first is served, and goes to the back.
+
+#[inline]
+fn remove(queue: &mut VecDeque<Rank>, rank: Rank) {
+    if queue.front() == Some(&rank) {
+        queue.pop_front();
+    } else if let Ok(at) = queue.binary_search(&rank) {
+        queue.remove(at);
+    }
+}
+
+#[inline]
+fn insert(queue: &mut VecDeque<Rank>, rank: Rank) {
+    if queue.back().is_none_or(|last| *last < rank) {
+        queue.push_back(rank);
+    } else if queue.front().is_some_and(|first| rank < *first) {
+        queue.push_front(rank);
+    } else {
+        queue.insert(queue.partition_point(|other| *other < rank), rank);
+    }
+}

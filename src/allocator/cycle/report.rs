@@ -1,0 +1,128 @@
+//! What a cycle did.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use imbl::Vector;
+
+use super::Reason;
+use crate::allocator::{Allocator, Chopped, Event, Offer, RoleCounters, RoleKey, Version};
+use crate::resources::{Quantities, RoleName};
+
+const REPORTS_KEPT: usize = 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub cycle: u64,
+    pub policy_version: Version,
+    /// Filled in by whoever has a clock.
+    pub duration: Duration,
+    pub offers: usize,
+    pub offered: Quantities,
+    pub lopsided_offers: usize,
+    pub chopped: Chopped,
+    /// Over the whole cluster, not only the agents that this cycle looked at.
+    pub withheld: BTreeMap<Reason, Quantities>,
+    /// The number of offers to each role that got any, and their sum. In no set order.
+    pub roles: Vec<(RoleName, usize, Quantities)>,
+}
+
+#[derive(Clone, Default)]
+pub struct CycleLog {
+    begun: u64,
+    /// The newest cycle whose offers have launched a task.
+    pub(in crate::allocator) last_productive: u64,
+    /// Newest first: the latest report, and the last hundred that made offers.
+    reports: Vector<Arc<Report>>,
+}
+
+impl CycleLog {
+    pub fn count(&self) -> u64 {
+        self.begun
+    }
+
+    pub fn newest_first(&self) -> impl Iterator<Item = &Arc<Report>> {
+        self.reports.iter()
+    }
+
+    pub(super) fn begin(&mut self) -> u64 {
+        self.begun += 1;
+        self.begun
+    }
+
+    pub(super) fn push(&mut self, report: Arc<Report>) {
+        if self.reports.front().is_some_and(|latest| latest.offers == 0) {
+            self.reports.pop_front();
+        }
+        let kept = REPORTS_KEPT + usize::from(report.offers == 0);
+        self.reports.push_front(report);
+        if self.reports.len() > kept {
+            self.reports.pop_back();
+        }
+    }
+}
+
+impl RoleCounters {
+    fn count(&mut self, offer: &Offer) {
+        self.offers += 1;
+        if let Some(lack) = offer.lack() {
+            self.lopsided[lack as usize][usize::from(offer.chopped.is_some())] += 1;
+        }
+        if let Some(chopped) = &offer.chopped {
+            self.chopped_by_limit += u64::from(!chopped.quota_limit.is_empty());
+            self.chopped_by_headroom += u64::from(!chopped.quota_headroom.is_empty());
+            self.chopped.get_or_insert_default().add(chopped);
+        }
+    }
+}
+
+impl Allocator {
+    /// Sums up a cycle's offers, counts them, and announces them.
+    pub(super) fn report(&mut self, cycle: u64, offers: &[Arc<Offer>]) -> Report {
+        let withheld = self.withheld.iter().filter(|(_, amounts)| !amounts.is_empty());
+        let mut report = Report {
+            cycle,
+            policy_version: self.config.version,
+            duration: Duration::ZERO,
+            offers: offers.len(),
+            offered: Quantities::NONE,
+            lopsided_offers: 0,
+            chopped: Chopped::default(),
+            withheld: withheld.map(|(reason, amounts)| (*reason, amounts.clone())).collect(),
+            roles: Vec::new(),
+        };
+        if offers.is_empty() {
+            return report;
+        }
+
+        let sizes = Arc::make_mut(&mut self.offer_sizes);
+        sizes.retain(&self.totals.total);
+        let mut place_of_role = vec![None; self.roles.table.rows.slots()];
+        let mut is_announced = vec![false; self.frameworks.rows.slots()];
+        for offer in offers {
+            let quantities = offer.resources.quantities();
+            sizes.observe(&quantities, offer.chopped.is_some());
+            report.offered += &quantities;
+            report.lopsided_offers += usize::from(offer.lack().is_some());
+            offer.chopped.iter().for_each(|chopped| report.chopped.add(chopped));
+
+            let leaf = &self.leaves[offer.leaf];
+            let key: RoleKey = leaf.role;
+            let role = &mut self.roles.table[key];
+            role.counters.count(offer);
+            let place = *place_of_role[key.slot()].get_or_insert_with(|| {
+                report.roles.push((role.name.clone(), 0, Quantities::NONE));
+                report.roles.len() - 1
+            });
+            report.roles[place].1 += 1;
+            report.roles[place].2 += &quantities;
+            if !std::mem::replace(&mut is_announced[leaf.framework.slot()], true) {
+                self.journal
+                    .events
+                    .push((self.frameworks[leaf.framework].id().clone(), Event::Offered));
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,48 @@
+//! Which resource names an agent has free. Agents of one shape share one fair order.
+
+use std::cmp::Reverse;
+
+use crate::allocator::Agent;
+use crate::resources::{Name, Quantities};
+
+/// Two sets of names, as bits. Shapes sort fullest first, so whatever an offer leaves of an agent
+/// has a shape that is still to come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shape {
+    size: Reverse<u32>,
+    free: u64,
+    unreserved: u64,
+}
+
+/// Gives each name in the cluster a bit. Past 64 names, the last bit stands for all the rest.
+pub struct Shapes {
+    custom: Vec<Name>,
+}
+
+impl Shapes {
+    pub fn new(cluster: &Quantities) -> Self {
+        Self { custom: cluster.names().filter(|name| name.slot().is_none()).cloned().collect() }
+    }
+
+    #[inline]
+    pub fn of(&self, agent: &Agent) -> Shape {
+        let (mut free, mut unreserved) = (0_u64, 0_u64);
+        for entry in agent.free.iter() {
+            let bit = self.bit(&entry.name);
+            free |= bit;
+            unreserved |= if entry.reserved_to().is_none() { bit } else { 0 };
+        }
+        Shape { size: Reverse(free.count_ones() + unreserved.count_ones()), free, unreserved }
+    }
+
+    pub fn has(&self, shape: Shape, name: &Name) -> bool {
+        shape.free & self.bit(name) != 0
+    }
+
+    #[inline]
+    fn bit(&self, name: &Name) -> u64 {
+        const FIRST_CUSTOM: usize = 8;
+        let custom = || FIRST_CUSTOM + self.custom.partition_point(|other| other < name);
+        1 << name.slot().unwrap_or_else(custom).min(63)
+    }
+}

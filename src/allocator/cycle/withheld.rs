@@ -1,0 +1,235 @@
+//! Why what a cycle leaves free was left free. Each amount goes under one reason: a quota cut
+//! first, then whatever stopped the framework that got furthest.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use super::{Bidder, Demand};
+use crate::allocator::{Agent, AgentKey, Allocator, Constraints, Stage};
+use crate::resources::{Entry, Quantities, RoleName};
+
+/// What stands between free resources and a framework, in the order that the checks run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Paused,
+    NoDemand,
+    Suppressed,
+    AgentInactive,
+    Constraints,
+    InUse,
+    OfferedElsewhere,
+    ReservedElsewhere,
+    QuotaLimit,
+    QuotaHeadroom,
+    BelowMinimum,
+    Filtered,
+    Eligible,
+}
+
+/// One agent's free resources, by reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Withheld(pub SmallVec<[(Reason, Quantities); 1]>);
+
+/// The hungry bidders that have the same constraints, and the least that quota allows any of them.
+struct Audience<'a> {
+    constraints: Option<&'a Constraints>,
+    revocable: bool,
+    by_limits: Quantities,
+    by_limits_and_headroom: Quantities,
+}
+
+struct Assessor<'a> {
+    demand: &'a Demand,
+    audiences: Vec<Audience<'a>>,
+    /// The reason when there is no audience at all.
+    nobody: Reason,
+}
+
+impl Withheld {
+    fn add(&mut self, reason: Reason, amounts: Quantities) {
+        match self.0.iter_mut().find(|(known, _)| *known == reason) {
+            _ if amounts.is_empty() => {}
+            Some((_, sum)) => *sum += &amounts,
+            None => self.0.push((reason, amounts)),
+        }
+    }
+
+    fn is_by_quota(&self) -> bool {
+        self.0
+            .iter()
+            .any(|(reason, _)| matches!(reason, Reason::QuotaLimit | Reason::QuotaHeadroom))
+    }
+}
+
+impl Allocator {
+    pub(super) fn account_for_withheld(&mut self, demand: &Demand, agents: &[AgentKey]) {
+        let mut assessor = None;
+        for &key in agents {
+            let agent = &self.agents[key];
+            let mut withheld = Withheld::default();
+            if !agent.free.is_empty() {
+                assessor.get_or_insert_with(|| Assessor::new(self, demand)).assess(
+                    self,
+                    agent,
+                    &mut withheld,
+                );
+            }
+            // Limits also cut an ancestor's reservation, for whichever subrole is offered it.
+            let is_inherited = |entry: &Entry| {
+                entry
+                    .reserved_to()
+                    .and_then(|owner| self.roles.table.named(owner))
+                    .is_some_and(|owner| !owner.children.is_empty())
+            };
+            let on_offer = if agent.has_shared_volumes { &agent.total } else { &agent.free };
+            let held_by_quota = !self.config.quotas.is_empty()
+                && (withheld.is_by_quota() || on_offer.iter().any(is_inherited));
+            match (held_by_quota, self.agenda.held_by_quota.contains(&key)) {
+                (true, false) => drop(self.agenda.held_by_quota.insert(key)),
+                (false, true) => drop(self.agenda.held_by_quota.remove(&key)),
+                _ => {}
+            }
+            self.set_withheld(key, withheld);
+        }
+    }
+
+    pub(in crate::allocator) fn set_withheld(&mut self, key: AgentKey, withheld: Withheld) {
+        let before = self.agents[key].withheld.as_ref().map_or(&[][..], |before| &before.0);
+        if before == &withheld.0[..] {
+            return;
+        }
+        for (reason, amounts) in before {
+            *self.withheld.entry(*reason).or_default() -= amounts;
+        }
+        for (reason, amounts) in &withheld.0 {
+            *self.withheld.entry(*reason).or_default() += amounts;
+        }
+        self.agents[key].withheld = (!withheld.0.is_empty()).then(|| Arc::new(withheld));
+    }
+}
+
+impl<'a> Assessor<'a> {
+    fn new(books: &Allocator, demand: &'a Demand) -> Self {
+        let everything = &books.totals.total;
+        let mut audiences = FxHashMap::default();
+        for bidder in demand.bidders.iter().filter(|bidder| books.is_hungry(bidder.leaf)) {
+            let constraints = bidder.constraints.as_ref();
+            let audience = audiences.entry(constraints).or_insert_with(|| Audience {
+                constraints,
+                revocable: false,
+                by_limits: everything.clone(),
+                by_limits_and_headroom: everything.clone(),
+            });
+            audience.revocable |= bidder.revocable;
+            if !books.config.quotas.is_empty() {
+                let allowance = books.allowance(bidder.role, everything, Stage::Guarantee);
+                audience.by_limits = audience.by_limits.lesser(&allowance.by_limits);
+                audience.by_limits_and_headroom =
+                    audience.by_limits_and_headroom.lesser(&allowance.by_limits_and_headroom);
+            }
+        }
+        let is_suppressed = || {
+            books
+                .leaves
+                .iter()
+                .any(|(_, leaf)| leaf.subscribed && books.frameworks[leaf.framework].reachable)
+        };
+        let nobody = match audiences.is_empty() {
+            false => Reason::Constraints,
+            true if is_suppressed() => Reason::Suppressed,
+            true => Reason::NoDemand,
+        };
+        let mut audiences: Vec<_> = audiences.into_values().collect();
+        audiences.sort_by_key(|audience| audience.constraints.is_some());
+        Self { demand, audiences, nobody }
+    }
+
+    fn assess(&self, books: &Allocator, agent: &Agent, withheld: &mut Withheld) {
+        if !agent.is_open {
+            return withheld.add(Reason::AgentInactive, agent.free.quantities());
+        }
+        let mut interested = (self.audiences.iter())
+            .filter(|audience| {
+                audience.constraints.is_none_or(|constraints| constraints.allow(&agent.spec))
+            })
+            .peekable();
+        if interested.peek().is_none() {
+            return withheld.add(self.nobody, agent.free.quantities());
+        }
+
+        let plain = agent.free.quantities_where(Entry::is_plain);
+        let revocable = agent
+            .free
+            .quantities_where(|entry| entry.is_revocable() && entry.reserved_to().is_none());
+        let (mut by_limits, mut uncut, mut takes_revocable) = (plain.clone(), plain.clone(), false);
+        // Without quota or revocable resources, a second audience has nothing to add.
+        let enough =
+            if books.config.quotas.is_empty() && revocable.is_empty() { 1 } else { usize::MAX };
+        for audience in interested.take(enough) {
+            by_limits = by_limits.lesser(&audience.by_limits);
+            uncut = uncut.lesser(&audience.by_limits_and_headroom);
+            takes_revocable |= audience.revocable;
+        }
+        withheld.add(Reason::QuotaLimit, plain.less(&by_limits));
+        withheld.add(Reason::QuotaHeadroom, by_limits.less(&uncut));
+        if !uncut.is_empty() {
+            withheld.add(self.last_obstacle(books, agent, |_| true), uncut);
+        }
+        if !revocable.is_empty() {
+            let obstacle = || self.last_obstacle(books, agent, |bidder| bidder.revocable);
+            withheld.add(if takes_revocable { obstacle() } else { Reason::NoDemand }, revocable);
+        }
+
+        let mut owners: Vec<_> = agent.free.iter().filter_map(Entry::reserved_to).collect();
+        owners.sort();
+        owners.dedup();
+        owners.into_iter().for_each(|owner| self.assess_reservation(books, agent, owner, withheld));
+    }
+
+    fn assess_reservation(
+        &self,
+        books: &Allocator,
+        agent: &Agent,
+        owner: &RoleName,
+        withheld: &mut Withheld,
+    ) {
+        let reserved = agent.free.only(|entry| entry.reserved_to() == Some(owner));
+        let node = books.roles.table.key(owner).and_then(|role| self.demand.node_of_role(role));
+        let bidders = node
+            .map_or(&[][..], |node| &self.demand.bidders[self.demand.nodes[node].bidders.clone()]);
+        let Some(bidder) =
+            bidders.iter().find(|bidder| books.is_hungry(bidder.leaf) && bidder.allows(agent))
+        else {
+            return withheld.add(Reason::ReservedElsewhere, reserved.quantities());
+        };
+        let chopped = books
+            .chop_to_quota(bidder.role, reserved.clone(), Stage::Surplus)
+            .and_then(|portion| portion.chopped);
+        let cut = chopped.unwrap_or_default().quota_limit;
+        let obstacle = self.last_obstacle(books, agent, |bidder| bidder.role_name.is_within(owner));
+        withheld.add(obstacle, reserved.quantities().less(&cut));
+        withheld.add(Reason::QuotaLimit, cut);
+    }
+
+    /// For resources that some bidder could use, and quota did not cut: a filter, or else their size.
+    fn last_obstacle(
+        &self,
+        books: &Allocator,
+        agent: &Agent,
+        could_use: impl Fn(&Bidder) -> bool,
+    ) -> Reason {
+        let with_filters =
+            agent.filters().iter().filter_map(|filter| self.demand.bidder_of(filter.leaf));
+        let mut bidders = with_filters
+            .map(|index| &self.demand.bidders[index])
+            .filter(|bidder| could_use(bidder));
+        let is_filtered = |bidder| {
+            books.best_bid(bidder, agent).is_err_and(|miss| miss.reason == Reason::Filtered)
+        };
+        if bidders.any(is_filtered) { Reason::Filtered } else { Reason::BelowMinimum }
+    }
+}

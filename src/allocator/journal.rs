@@ -1,0 +1,45 @@
+//! What commands leave behind for the outer layers: records to store, and events to announce.
+
+use std::sync::Arc;
+
+use super::model::*;
+use crate::resources::{Resources, RoleName};
+
+#[derive(Clone, Default)]
+pub struct Journal {
+    /// In order: a later record replaces an earlier one of the same name.
+    pub records: Vec<Record>,
+    pub events: Vec<(FrameworkId, Event)>,
+}
+
+/// The state that a command resulted in, never the command. `None` deletes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Policy(Version, Arc<Policy>),
+    Role(RoleName, Option<RoleSettings>),
+    Quota(RoleName, Option<Arc<Quota>>),
+    Revision(Version, Option<Arc<Revision>>),
+    /// With its resources as they are now, dynamic reservations and volumes included.
+    Agent(AgentId, Option<(Arc<AgentSpec>, Resources)>),
+    Framework(FrameworkId, Option<Arc<FrameworkSpec>>),
+    Request(FrameworkId, RequestName, Option<RequestSpec>),
+    Task(FrameworkId, TaskId, Option<Arc<Task>>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The framework has new offers.
+    Offered,
+    /// An offer expired or was rescinded.
+    Withdrawn(OfferId, Outcome),
+    TaskChanged(Arc<Task>, TaskState),
+    /// The framework itself was deleted.
+    Removed,
+}
+
+impl Journal {
+    pub(super) fn append(&mut self, mut later: Self) {
+        self.records.append(&mut later.records);
+        self.events.append(&mut later.events);
+    }
+}

@@ -1,0 +1,119 @@
+//! The allocator: who holds what, and who is offered what next.
+//!
+//! Pure: no clock, lock or I/O. Time is passed in, and the same inputs give the same offers. A
+//! refused command changes nothing. Cloning costs almost nothing, and a clone is a full fork.
+//!
+//! - [`model`] has the plain values: ids, settings, agents, frameworks, offers, tasks.
+//! - [`books`] keeps the totals right, and is the only code that moves resources.
+//! - [`commands`] checks and applies what clients ask for.
+//! - [`cycle`] turns free resources into offers.
+
+mod books;
+mod commands;
+mod cycle;
+mod error;
+mod journal;
+mod model;
+mod table;
+#[cfg(test)]
+mod tests;
+mod views;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet, Vector};
+
+pub use self::books::*;
+pub use self::commands::*;
+pub use self::cycle::*;
+pub use self::error::{Error, ErrorKind};
+pub use self::journal::{Event, Journal, Record};
+pub use self::model::*;
+use self::table::{Slab, Table};
+use crate::resources::Quantities;
+
+#[derive(Clone)]
+pub struct Allocator {
+    config: Config,
+    /// Oldest first.
+    history: Vector<Arc<Revision>>,
+
+    agents: Table<AgentId, Agent>,
+    frameworks: Table<FrameworkId, Framework>,
+    roles: RoleTree,
+    leaves: Slab<Leaf>,
+    /// By serial number, which is also by age.
+    offers: OrdMap<u64, Arc<Offer>>,
+    task_count: usize,
+    totals: Totals,
+
+    timers: OrdSet<(Time, Timer)>,
+    /// When the first filter of an agent runs out.
+    filter_timers: OrdSet<(Time, AgentKey)>,
+    agenda: Agenda,
+    /// The sum of every agent's `withheld`.
+    withheld: BTreeMap<Reason, Quantities>,
+    cycles: CycleLog,
+    offer_sizes: Arc<OfferSizes>,
+
+    /// Differs in every run on a store, so that offer ids never repeat.
+    epoch: u64,
+    next_offer: u64,
+    /// Tells a leaf's filters from those it had before, and a request from its namesakes.
+    next_stamp: u64,
+    journal: Journal,
+}
+
+impl Allocator {
+    /// An empty cluster under the default policy.
+    pub fn new(epoch: u64) -> Self {
+        Self {
+            config: Config::default(),
+            history: Vector::new(),
+            agents: Table::default(),
+            frameworks: Table::default(),
+            roles: RoleTree::default(),
+            leaves: Slab::default(),
+            offers: OrdMap::new(),
+            task_count: 0,
+            totals: Totals::default(),
+            timers: OrdSet::new(),
+            filter_timers: OrdSet::new(),
+            agenda: Agenda::default(),
+            withheld: BTreeMap::new(),
+            cycles: CycleLog::default(),
+            offer_sizes: Arc::default(),
+            epoch,
+            next_offer: 1,
+            next_stamp: 0,
+            journal: Journal::default(),
+        }
+    }
+
+    /// What has to be stored and announced since the last call.
+    pub fn take_journal(&mut self) -> Journal {
+        std::mem::take(&mut self.journal)
+    }
+
+    /// Runs `steps` on a fork, and keeps the fork only if they all succeed.
+    fn atomically<T>(
+        &mut self,
+        steps: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut journal = self.take_journal();
+        let mut fork = self.clone();
+        let outcome = steps(&mut fork);
+        if outcome.is_ok() {
+            journal.append(fork.take_journal());
+            *self = fork;
+        }
+        self.journal = journal;
+        outcome
+    }
+
+    fn stamp(&mut self) -> u64 {
+        self.next_stamp += 1;
+        self.next_stamp
+    }
+}

@@ -1,0 +1,131 @@
+//! Machines.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdSet;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{AgentId, Held, LeafKey, Period, TaskState, Time};
+use crate::allocator::Withheld;
+use crate::resources::{Entry, Quantities, Resources};
+
+/// What an operator or the machine itself declares.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentSpec {
+    pub id: AgentId,
+    pub hostname: String,
+    pub attributes: BTreeMap<String, String>,
+    pub declared: Resources,
+    pub lease: Option<Period>,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Active,
+    Inactive,
+    Draining,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub spec: Arc<AgentSpec>,
+    /// The declared resources, with dynamic reservations and volumes.
+    pub total: Resources,
+    /// What no task or offer holds, less every resource that the agent is short of.
+    pub free: Resources,
+    /// By framework, then id.
+    pub tasks: OrdSet<Held>,
+    /// Serial numbers, oldest first.
+    pub offers: SmallVec<[u64; 2]>,
+    pub reachable: bool,
+    /// Its tasks hold more than it has.
+    pub overcommitted: bool,
+    pub has_shared_volumes: bool,
+    /// Cached from the mode and `reachable`, so that a cycle need not look at the spec.
+    pub is_open: bool,
+    pub last_seen: Time,
+    pub timer: Option<Time>,
+    pub refusals: Option<Arc<Refusals>>,
+    /// Why `free` was left free by the last cycle that looked.
+    pub withheld: Option<Arc<Withheld>>,
+}
+
+/// What frameworks have turned down on one agent.
+#[derive(Clone, Default)]
+pub struct Refusals {
+    /// Sorted by leaf.
+    pub filters: Vec<Filter>,
+    pub filter_timer: Option<Time>,
+    /// Longest ago first, one for each framework: the leaf that it last declined as.
+    pub decliners: Vec<LeafKey>,
+}
+
+/// Blocks any offer to `leaf` that `resources` contains.
+#[derive(Clone)]
+pub struct Filter {
+    pub leaf: LeafKey,
+    /// The filter is void once its leaf has another stamp, so a revive need not visit agents.
+    pub stamp: u64,
+    pub until: Time,
+    pub resources: Resources,
+}
+
+impl AgentSpec {
+    /// The hostname counts as an attribute.
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        let declared = self.attributes.get(name).map(String::as_str);
+        declared.or_else(|| (name == "hostname").then_some(&self.hostname))
+    }
+}
+
+impl Agent {
+    pub fn id(&self) -> &AgentId {
+        &self.spec.id
+    }
+
+    pub fn task_state(&self) -> TaskState {
+        match self.spec.mode {
+            _ if !self.reachable => TaskState::Unreachable,
+            Mode::Draining => TaskState::Draining,
+            Mode::Active | Mode::Inactive => TaskState::Active,
+        }
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.spec.mode == Mode::Draining && self.tasks.is_empty()
+    }
+
+    /// What its tasks hold. A shared volume counts once.
+    pub fn allocated(&self) -> Quantities {
+        quantities_of(self.tasks.iter().map(|held| &held.task.resources))
+    }
+
+    /// Whether a cycle could find anything to offer here.
+    pub fn has_offerable(&self) -> bool {
+        self.is_open && (!self.free.is_empty() || self.has_shared_volumes)
+    }
+
+    pub fn filters(&self) -> &[Filter] {
+        self.refusals.as_ref().map_or(&[], |refusals| &refusals.filters)
+    }
+
+    pub fn decliners(&self) -> &[LeafKey] {
+        self.refusals.as_ref().map_or(&[], |refusals| &refusals.decliners)
+    }
+}
+
+/// The sum of several holdings on one agent, in which a shared volume counts once.
+pub fn quantities_of<'a>(holdings: impl Iterator<Item = &'a Resources>) -> Quantities {
+    let mut sum = Quantities::NONE;
+    let mut shared = Resources::NONE;
+    for resources in holdings {
+        sum += &resources.quantities_where(|entry| !entry.is_shared());
+        shared = shared.plus(&resources.only(Entry::is_shared));
+    }
+    sum.plus(&shared.quantities())
+}

@@ -1,0 +1,139 @@
+//! Policy, role settings and quotas: the configuration, which has one version and a history.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Period, Time};
+use crate::resources::{Bounds, Invalid, Minimum, Name, RoleName, refuse};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version(pub u64);
+
+#[derive(Clone)]
+pub struct Config {
+    pub version: Version,
+    pub policy: Arc<Policy>,
+    pub roles: OrdMap<RoleName, RoleSettings>,
+    pub quotas: OrdMap<RoleName, Arc<Quota>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub minimum: Minimum,
+    pub allocation_interval: Period,
+    /// `None` is never.
+    pub offer_timeout: Option<Period>,
+    pub fairness: Fairness,
+    /// Left out of every share.
+    pub excluded: BTreeSet<Name>,
+    pub paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fairness {
+    /// Dynamic hierarchical DRF.
+    #[default]
+    Hdrf,
+    /// Mesos's order, tie-breaks included.
+    Drf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RoleSettings {
+    pub weight: Weight,
+    /// `None` inherits.
+    pub minimum: Option<Minimum>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Weight(f64);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Quota {
+    pub guarantees: Bounds,
+    pub limits: Bounds,
+}
+
+/// One change to the configuration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub version: Version,
+    pub at: Time,
+    pub author: Option<String>,
+    pub reason: Option<String>,
+    pub before: ConfigPart,
+    pub after: ConfigPart,
+}
+
+/// The parts of a configuration that one revision touched. `None` in a map is an absent entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConfigPart {
+    pub policy: Option<Arc<Policy>>,
+    pub roles: BTreeMap<RoleName, Option<RoleSettings>>,
+    pub quotas: BTreeMap<RoleName, Option<Arc<Quota>>>,
+}
+
+impl ConfigPart {
+    pub fn is_empty(&self) -> bool {
+        self.policy.is_none() && self.roles.is_empty() && self.quotas.is_empty()
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            version: Version(1),
+            policy: Arc::default(),
+            roles: OrdMap::new(),
+            quotas: OrdMap::new(),
+        }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            minimum: Minimum::mesos_default(),
+            allocation_interval: Period::seconds(1),
+            offer_timeout: Some(Period::seconds(120)),
+            fairness: Fairness::default(),
+            excluded: BTreeSet::new(),
+            paused: false,
+        }
+    }
+}
+
+impl Weight {
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl Default for Weight {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+impl TryFrom<f64> for Weight {
+    type Error = Invalid;
+
+    fn try_from(weight: f64) -> Result<Self, Invalid> {
+        if !(1e-6..=1e9).contains(&weight) {
+            refuse!("a weight must be from 0.000001 to 1000000000, not {weight:?}");
+        }
+        Ok(Self(weight))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

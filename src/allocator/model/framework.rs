@@ -1,0 +1,133 @@
+//! Schedulers, their requests, and their standing in each of their roles.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+
+use super::{
+    AgentKey, Constraints, FrameworkId, FrameworkKey, LeafKey, Period, RequestName, RoleKey, Task,
+    TaskId, Time, Usage,
+};
+use crate::limits;
+use crate::resources::{Minimum, RoleName};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FrameworkSpec {
+    pub id: FrameworkId,
+    pub name: Option<String>,
+    /// In the order given, without repeats.
+    pub roles: Vec<RoleName>,
+    pub suppressed: BTreeSet<RoleName>,
+    pub revocable: bool,
+    pub lease: Option<Period>,
+    pub release_after: Option<Period>,
+    pub wishes: Wishes,
+    pub role_wishes: BTreeMap<RoleName, Wishes>,
+}
+
+/// What a framework wants of its offers, in all its roles or in one. `None` inherits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wishes {
+    pub minimum: Option<Minimum>,
+    pub constraints: Option<Constraints>,
+}
+
+#[derive(Clone)]
+pub struct Framework {
+    pub spec: Arc<FrameworkSpec>,
+    /// Its roles, and those it has left while it still holds something under them.
+    pub leaves: Arc<BTreeMap<RoleName, LeafKey>>,
+    pub requests: OrdMap<RequestName, Request>,
+    pub tasks: OrdMap<TaskId, Held>,
+    /// Serial numbers.
+    pub offers: OrdSet<u64>,
+    /// How many of those answer requests.
+    pub requested_offers: u32,
+    pub usage: Usage,
+    pub reachable: bool,
+    pub last_seen: Time,
+    pub timer: Option<Time>,
+}
+
+/// A task, and where the books count it. A lost task is counted nowhere.
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub task: Arc<Task>,
+    pub place: Option<(AgentKey, LeafKey)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequestSpec {
+    pub role: RoleName,
+    pub alternatives: Minimum,
+    /// How many more offers it wants to accept, those now open included.
+    pub count: u32,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub spec: RequestSpec,
+    pub leaf: LeafKey,
+    /// Offers that were made under another stamp were for an earlier request of this name.
+    pub stamp: u64,
+    pub offered: u32,
+}
+
+/// One framework in one role: a leaf of the fair order.
+#[derive(Clone)]
+pub struct Leaf {
+    pub framework: FrameworkKey,
+    pub role: RoleKey,
+    pub usage: Usage,
+    /// Offers ever made to it: the tie-break between equal shares.
+    pub allocations: u64,
+    pub subscribed: bool,
+    /// Subscribed, reachable and not suppressed.
+    pub takes_unasked: bool,
+    pub has_requests: bool,
+    /// The framework's wishes for this role, with the general ones filled in.
+    pub wishes: Wishes,
+    pub revocable: bool,
+    pub filter_stamp: u64,
+}
+
+impl Framework {
+    pub fn id(&self) -> &FrameworkId {
+        &self.spec.id
+    }
+
+    /// The requests of one leaf that want another offer now, in name order.
+    pub fn unmet_requests(&self, leaf: LeafKey) -> impl Iterator<Item = (&RequestName, &Request)> {
+        let may_have_more = self.reachable && self.requested_offers < limits::OPEN_REQUESTED_OFFERS;
+        self.requests.iter().filter(move |(_, request)| {
+            may_have_more && request.leaf == leaf && request.offered < request.spec.count
+        })
+    }
+}
+
+impl Held {
+    fn key(&self) -> (&FrameworkId, &TaskId) {
+        (&self.task.framework, &self.task.id)
+    }
+}
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Held {}
+
+impl PartialOrd for Held {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Held {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.key().cmp(&other.key())
+    }
+}

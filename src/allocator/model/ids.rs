@@ -1,0 +1,109 @@
+//! Ids that clients choose, ids that offerd issues, and keys that never leave the process.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{Agent, Framework, Leaf, Role};
+use crate::allocator::table::Key;
+use crate::limits;
+use crate::resources::{Invalid, quoted, refuse};
+
+pub type AgentKey = Key<Agent>;
+pub type FrameworkKey = Key<Framework>;
+pub type LeafKey = Key<Leaf>;
+pub type RoleKey = Key<Role>;
+
+fn check_id(text: &str) -> Result<(), Invalid> {
+    limits::NAME_BYTES.check(text.len())?;
+    let forbidden = |c: char| c.is_control() || c == '/' || c == '\\';
+    if matches!(text, "" | "." | "..") || text.contains(forbidden) {
+        refuse!(
+            "{} is not an id: use 1 to 255 bytes without slashes or control characters, and not \
+             \".\" or \"..\"",
+            quoted(text)
+        );
+    }
+    Ok(())
+}
+
+macro_rules! client_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                check_id(text).map(|()| Self(text.into()))
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Invalid;
+
+            fn try_from(text: String) -> Result<Self, Invalid> {
+                text.parse()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+client_id!(AgentId);
+client_id!(FrameworkId);
+client_id!(
+    /// Unique within its framework.
+    TaskId
+);
+client_id!(
+    /// Unique within its framework.
+    RequestName
+);
+
+/// Later offers have greater ids, as values and as text, across restarts too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OfferId {
+    pub epoch: u64,
+    pub serial: u64,
+}
+
+impl FromStr for OfferId {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let hex = |digits| u64::from_str_radix(digits, 16).ok();
+        match text.split_once('-').map(|(epoch, serial)| (hex(epoch), hex(serial))) {
+            Some((Some(epoch), Some(serial))) => Ok(Self { epoch, serial }),
+            _ => refuse!("{} is not an offer id: copy the \"id\" of an offer", quoted(text)),
+        }
+    }
+}
+
+impl fmt::Display for OfferId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:011x}-{:011x}", self.epoch, self.serial)
+    }
+}
+
+impl Serialize for OfferId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,21 @@
+//! The allocator's plain values. Nothing here changes the books.
+
+mod agent;
+mod config;
+mod constraints;
+mod framework;
+mod ids;
+mod offer;
+mod role;
+mod task;
+mod time;
+
+pub use self::agent::*;
+pub use self::config::*;
+pub use self::constraints::*;
+pub use self::framework::*;
+pub use self::ids::*;
+pub use self::offer::*;
+pub use self::role::*;
+pub use self::task::*;
+pub use self::time::*;

@@ -1,0 +1,67 @@
+//! Offers. They live in memory only.
+
+use serde::Serialize;
+
+use super::{AgentKey, LeafKey, OfferId, RequestName, Time};
+use crate::resources::{Name, Quantities, Resources};
+
+#[derive(Clone)]
+pub struct Offer {
+    pub id: OfferId,
+    pub leaf: LeafKey,
+    pub agent: AgentKey,
+    pub resources: Resources,
+    pub chopped: Option<Box<Chopped>>,
+    /// The request that it answers, and that request's stamp.
+    pub request: Option<(RequestName, u64)>,
+    pub created_at: Time,
+    pub cycle: u64,
+}
+
+/// What quota cut from offers, by reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Chopped {
+    pub quota_limit: Quantities,
+    pub quota_headroom: Quantities,
+}
+
+/// How an offer ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Accepted,
+    Declined,
+    Expired,
+    Rescinded,
+}
+
+/// What a lopsided offer lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Cpus,
+    Mem,
+}
+
+impl Offer {
+    /// An unrequested offer with cpus but no mem, or mem but no cpus, is lopsided.
+    pub fn lack(&self) -> Option<Lack> {
+        let has = |name: Name| self.resources.iter().any(|entry| entry.name == name);
+        match (has(Name::CPUS), has(Name::MEM)) {
+            _ if self.request.is_some() => None,
+            (true, false) => Some(Lack::Mem),
+            (false, true) => Some(Lack::Cpus),
+            _ => None,
+        }
+    }
+}
+
+impl Chopped {
+    pub fn is_empty(&self) -> bool {
+        self.quota_limit.is_empty() && self.quota_headroom.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.quota_limit += &other.quota_limit;
+        self.quota_headroom += &other.quota_headroom;
+    }
+}

@@ -1,0 +1,231 @@
+//! Copy-on-write tables: a clone shares everything, and a write copies only the path to its row.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, Index, IndexMut};
+use std::sync::Arc;
+
+use imbl::{OrdMap, Vector};
+
+const WIDTH: usize = 32;
+
+/// A handle on one row. The generation keeps it from naming a later row in the same slot.
+pub struct Key<T> {
+    slot: u32,
+    generation: u32,
+    row: PhantomData<fn() -> T>,
+}
+
+struct Row<T> {
+    generation: u32,
+    value: T,
+}
+
+type Chunk<T> = [Option<Arc<Row<T>>>; WIDTH];
+type Page<T> = [Option<Arc<Chunk<T>>>; WIDTH];
+
+/// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
+pub struct Slab<T> {
+    pages: Vec<Arc<Page<T>>>,
+    vacant: Vector<Key<T>>,
+    slots: u32,
+}
+
+impl<T> Key<T> {
+    /// Small and dense, so that it can index a scratch array.
+    pub fn slot(self) -> usize {
+        self.slot as usize
+    }
+
+    fn place(self) -> (usize, usize, usize) {
+        (self.slot() / WIDTH / WIDTH, self.slot() / WIDTH % WIDTH, self.slot() % WIDTH)
+    }
+}
+
+impl<T: Clone> Slab<T> {
+    pub fn len(&self) -> usize {
+        self.slots() - self.vacant.len()
+    }
+
+    /// One more than the highest slot of any key.
+    pub fn slots(&self) -> usize {
+        self.slots as usize
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key<T>) -> Option<&T> {
+        let (page, chunk, cell) = key.place();
+        let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
+        (row.generation == key.generation).then_some(&row.value)
+    }
+
+    pub fn insert(&mut self, value: T) -> Key<T> {
+        let key = match self.vacant.pop_back() {
+            Some(old) => Key { generation: old.generation.wrapping_add(1), ..old },
+            None => {
+                self.slots += 1;
+                Key { slot: self.slots - 1, generation: 0, row: PhantomData }
+            }
+        };
+        if key.place().0 == self.pages.len() {
+            self.pages.push(Arc::default());
+        }
+        *self.cell(key) = Some(Arc::new(Row { generation: key.generation, value }));
+        key
+    }
+
+    pub fn remove(&mut self, key: Key<T>) {
+        if self.get(key).is_some() {
+            *self.cell(key) = None;
+            self.vacant.push_back(key);
+        }
+    }
+
+    /// In slot order.
+    pub fn iter(&self) -> impl Iterator<Item = (Key<T>, &T)> {
+        let chunks = self.pages.iter().flat_map(|page| page.iter().flatten());
+        chunks.flat_map(|chunk| chunk.iter()).zip(0..).filter_map(|(cell, slot)| {
+            let row = cell.as_ref()?;
+            Some((Key { slot, generation: row.generation, row: PhantomData }, &row.value))
+        })
+    }
+
+    #[inline]
+    fn cell(&mut self, key: Key<T>) -> &mut Option<Arc<Row<T>>> {
+        let (page, chunk, cell) = key.place();
+        let chunk = Arc::make_mut(&mut self.pages[page])[chunk].get_or_insert_default();
+        &mut Arc::make_mut(chunk)[cell]
+    }
+}
+
+impl<T: Clone> Index<Key<T>> for Slab<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, key: Key<T>) -> &T {
+        self.get(key).expect("the books hold no key of a removed row")
+    }
+}
+
+impl<T: Clone> IndexMut<Key<T>> for Slab<T> {
+    #[inline]
+    fn index_mut(&mut self, key: Key<T>) -> &mut T {
+        let row = self.cell(key).as_mut().filter(|row| row.generation == key.generation);
+        &mut Arc::make_mut(row.expect("the books hold no key of a removed row")).value
+    }
+}
+
+/// A [`Slab`] whose rows also have unique names.
+#[derive(Clone)]
+pub struct Table<N, T> {
+    pub rows: Slab<T>,
+    names: OrdMap<N, Key<T>>,
+}
+
+impl<N: Ord + Clone, T: Clone> Table<N, T> {
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn key(&self, name: &N) -> Option<Key<T>> {
+        self.names.get(name).copied()
+    }
+
+    pub fn named(&self, name: &N) -> Option<&T> {
+        self.key(name).map(|key| &self.rows[key])
+    }
+
+    pub fn insert(&mut self, name: N, value: T) -> Key<T> {
+        let key = self.rows.insert(value);
+        self.names.insert(name, key);
+        key
+    }
+
+    pub fn remove(&mut self, name: &N) {
+        if let Some(key) = self.names.remove(name) {
+            self.rows.remove(key);
+        }
+    }
+
+    /// In name order.
+    pub fn from(&self, start: Bound<N>) -> impl Iterator<Item = &T> {
+        self.names.range((start, Bound::Unbounded)).map(|(_, key)| &self.rows[*key])
+    }
+}
+
+impl<N, T: Clone> Index<Key<T>> for Table<N, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, key: Key<T>) -> &T {
+        &self.rows[key]
+    }
+}
+
+impl<N, T: Clone> IndexMut<Key<T>> for Table<N, T> {
+    #[inline]
+    fn index_mut(&mut self, key: Key<T>) -> &mut T {
+        &mut self.rows[key]
+    }
+}
+
+// The rest is by hand because deriving would ask the same traits of `T`.
+
+impl<N, T> Default for Table<N, T> {
+    fn default() -> Self {
+        Self { rows: Slab::default(), names: OrdMap::new() }
+    }
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { pages: Vec::new(), vacant: Vector::new(), slots: 0 }
+    }
+}
+
+impl<T> Clone for Slab<T> {
+    fn clone(&self) -> Self {
+        Self { pages: self.pages.clone(), vacant: self.vacant.clone(), slots: self.slots }
+    }
+}
+
+impl<T: Clone> Clone for Row<T> {
+    fn clone(&self) -> Self {
+        Self { generation: self.generation, value: self.value.clone() }
+    }
+}
+
+impl<T> Clone for Key<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Key<T> {}
+
+impl<T> PartialEq for Key<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<T> Eq for Key<T> {}
+
+impl<T> PartialOrd for Key<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> Ord for Key<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.slot, self.generation).cmp(&(other.slot, other.generation))
+    }
+}
+
+impl<T> fmt::Debug for Key<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}.{}", self.slot, self.generation)
+    }
+}

@@ -1,0 +1,200 @@
+//! Reading the books. Lists come in key order, from just after a cursor.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::*;
+use crate::resources::{Quantities, RoleName};
+
+fn after<T>(cursor: Option<T>) -> Bound<T> {
+    cursor.map_or(Bound::Unbounded, Bound::Excluded)
+}
+
+impl Allocator {
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Newest first.
+    pub fn history(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        self.history.iter().rev()
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub fn cycles(&self) -> &CycleLog {
+        &self.cycles
+    }
+
+    pub fn offer_sizes(&self) -> &OfferSizes {
+        &self.offer_sizes
+    }
+
+    pub fn agent_count(&self) -> usize {
+        self.agents.len()
+    }
+
+    pub fn agent(&self, id: &AgentId) -> Result<&Agent, Error> {
+        self.agent_key(id).map(|key| &self.agents[key])
+    }
+
+    pub fn agent_key(&self, id: &AgentId) -> Result<AgentKey, Error> {
+        self.agents.key(id).ok_or_else(|| Error::not_found("agent", id))
+    }
+
+    pub fn agent_at(&self, key: AgentKey) -> &Agent {
+        &self.agents[key]
+    }
+
+    pub fn agents(&self, cursor: Option<AgentId>) -> impl Iterator<Item = &Agent> {
+        self.agents.from(after(cursor))
+    }
+
+    /// Quicker than `agents`, where order does not matter.
+    pub fn agents_unordered(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.rows.iter().map(|(_, agent)| agent)
+    }
+
+    /// What is in tasks and in offers on one agent. A shared volume counts once.
+    pub fn usage_of(&self, agent: &Agent) -> Usage {
+        let in_tasks = agent.tasks.iter().map(|held| &held.task.resources);
+        let held =
+            quantities_of(in_tasks.chain(self.offers_on(agent).map(|offer| &offer.resources)));
+        let allocated = agent.allocated();
+        Usage { offered: held.less(&allocated), allocated }
+    }
+
+    pub fn framework_count(&self) -> usize {
+        self.frameworks.len()
+    }
+
+    pub fn framework(&self, id: &FrameworkId) -> Result<&Framework, Error> {
+        self.framework_key(id).map(|key| &self.frameworks[key])
+    }
+
+    pub fn framework_key(&self, id: &FrameworkId) -> Result<FrameworkKey, Error> {
+        self.frameworks.key(id).ok_or_else(|| Error::not_found("framework", id))
+    }
+
+    pub fn framework_at(&self, key: FrameworkKey) -> &Framework {
+        &self.frameworks[key]
+    }
+
+    pub fn frameworks(&self, cursor: Option<FrameworkId>) -> impl Iterator<Item = &Framework> {
+        self.frameworks.from(after(cursor))
+    }
+
+    pub fn leaf_at(&self, key: LeafKey) -> &Leaf {
+        &self.leaves[key]
+    }
+
+    pub fn role_tree(&self) -> &RoleTree {
+        &self.roles
+    }
+
+    pub fn role(&self, name: &RoleName) -> Result<&Role, Error> {
+        self.roles.table.named(name).ok_or_else(|| Error::not_found("role", name))
+    }
+
+    pub fn role_at(&self, key: RoleKey) -> &Role {
+        &self.roles.table[key]
+    }
+
+    pub fn roles(&self, cursor: Option<RoleName>) -> impl Iterator<Item = &Role> {
+        self.roles.table.from(after(cursor))
+    }
+
+    /// The subtree's dominant share of the cluster, divided by the role's weight.
+    pub fn share_of(&self, role: &Role) -> f64 {
+        let held = role.subtree.usage.held();
+        let counted = self
+            .totals
+            .scalars
+            .iter()
+            .filter(|(name, _)| !self.config.policy.excluded.contains(name));
+        let fractions = counted.map(|(name, total)| held.get(name).to_f64() / total.to_f64());
+        fractions.fold(0.0, f64::max) / role.weight()
+    }
+
+    /// What counts against the role's quota: scalars, and any other name that the quota has.
+    pub fn consumed_by(&self, role: &Role) -> Quantities {
+        role.consumed.only(|name| {
+            let has = |quota: &Arc<Quota>| {
+                quota.limits.get(name).or(quota.guarantees.get(name)).is_some()
+            };
+            let is_counted = self.totals.total.has(name) && !self.totals.scalars.has(name);
+            !is_counted || role.quota.as_ref().is_some_and(has)
+        })
+    }
+
+    pub fn offer_count(&self) -> usize {
+        self.offers.len()
+    }
+
+    pub fn offer(&self, id: OfferId) -> Option<&Arc<Offer>> {
+        self.offers.get(&id.serial).filter(|offer| offer.id == id)
+    }
+
+    pub fn offers(&self, cursor: Option<OfferId>) -> impl Iterator<Item = &Arc<Offer>> {
+        self.offers.range(self.first_serial_after(cursor)..).map(|(_, offer)| offer)
+    }
+
+    pub fn offers_to<'a>(
+        &'a self,
+        framework: &'a Framework,
+        cursor: Option<OfferId>,
+    ) -> impl Iterator<Item = &'a Arc<Offer>> {
+        framework
+            .offers
+            .range(self.first_serial_after(cursor)..)
+            .filter_map(|serial| self.offers.get(serial))
+    }
+
+    pub fn offers_on<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Arc<Offer>> {
+        agent.offers.iter().filter_map(|serial| self.offers.get(serial))
+    }
+
+    /// Follows the policy in force, so that lowering the timeout also ends offers already hoarded.
+    pub fn expiry_of(&self, offer: &Offer) -> Option<Time> {
+        self.config.policy.offer_timeout.map(|timeout| offer.created_at + timeout)
+    }
+
+    pub fn task_count(&self) -> usize {
+        self.task_count
+    }
+
+    pub fn state_of(&self, held: &Held) -> TaskState {
+        held.place.map_or(TaskState::Lost, |(agent, _)| self.agents[agent].task_state())
+    }
+
+    /// By framework, then id.
+    pub fn tasks(&self, cursor: Option<(FrameworkId, TaskId)>) -> impl Iterator<Item = &Held> {
+        let first = cursor
+            .as_ref()
+            .map_or(Bound::Unbounded, |(framework, _)| Bound::Included(framework.clone()));
+        self.frameworks.from(first).flat_map(move |framework| {
+            framework.tasks_after(
+                cursor
+                    .as_ref()
+                    .filter(|(id, _)| id == framework.id())
+                    .map(|(_, task)| task.clone()),
+            )
+        })
+    }
+
+    fn first_serial_after(&self, cursor: Option<OfferId>) -> u64 {
+        cursor.filter(|id| id.epoch == self.epoch).map_or(0, |id| id.serial.saturating_add(1))
+    }
+}
+
+impl Framework {
+    pub fn task(&self, id: &TaskId) -> Result<&Held, Error> {
+        self.tasks.get(id).ok_or_else(|| Error::not_found("task", id))
+    }
+
+    pub fn tasks_after(&self, cursor: Option<TaskId>) -> impl Iterator<Item = &Held> + use<'_> {
+        self.tasks.range((after(cursor), Bound::Unbounded)).map(|(_, held)| held)
+    }
+}

@@ -1,0 +1,8 @@
+//! offerd shares a pool of machines fairly among teams and their schedulers.
+
+mod allocator;
+mod limits;
+mod resources;
+mod store;
+
+fn main() {}
