@@ -4,6 +4,12 @@
 //! requests and tasks. They are stored as resulting records, not as commands, so that a new
 //! algorithm cannot alter old data. Offers and filters are not stored: a restart rescinds them.
 
+mod format;
+mod sqlite;
+#[cfg(test)]
+mod tests;
+
+pub use self::sqlite::Sqlite;
 use crate::allocator::{Record, Time};
 
 /// All that the engine needs of a database.

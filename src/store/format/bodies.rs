@@ -1,0 +1,380 @@
+//! The JSON of each kind of row. Times and lengths of time are in milliseconds.
+//!
+//! These types mirror the allocator's on purpose, so that reshaping those cannot alter stored data.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::allocator::{
+    AgentId, AgentSpec, Comparison, ConfigPart, Constraint, Constraints, Fairness, FrameworkId,
+    FrameworkSpec, Mode, Period, Policy, Quota, Receipt, RequestSpec, Revision, RoleSettings, Task,
+    TaskId, Time, Version, Wishes,
+};
+use crate::resources::{Entry, Invalid, Name, Reader, Resources, RoleName, Value, refuse};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CurrentPolicy {
+    pub version: u64,
+    pub policy: PolicyBody,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyBody {
+    minimum: String,
+    allocation_interval: u64,
+    offer_timeout: Option<u64>,
+    fairness: Fairness,
+    excluded: Vec<String>,
+    paused: bool,
+}
+
+impl PolicyBody {
+    pub fn of(policy: &Policy) -> Self {
+        Self {
+            minimum: policy.minimum.to_string(),
+            allocation_interval: policy.allocation_interval.as_millis(),
+            offer_timeout: policy.offer_timeout.map(Period::as_millis),
+            fairness: policy.fairness,
+            excluded: policy.excluded.iter().map(Name::to_string).collect(),
+            paused: policy.paused,
+        }
+    }
+
+    pub fn read(self) -> Result<Arc<Policy>, Invalid> {
+        Ok(Arc::new(Policy {
+            minimum: self.minimum.parse()?,
+            allocation_interval: Period::millis(self.allocation_interval),
+            offer_timeout: self.offer_timeout.map(Period::millis),
+            fairness: self.fairness,
+            excluded: self.excluded.iter().map(|name| Name::new(name)).collect::<Result<_, _>>()?,
+            paused: self.paused,
+        }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RoleBody {
+    /// As text, because the JSON parser may miss a float's last bit, and that can decide a tie.
+    weight: String,
+    minimum: Option<String>,
+}
+
+impl RoleBody {
+    pub fn of(settings: &RoleSettings) -> Self {
+        Self {
+            weight: settings.weight.get().to_string(),
+            minimum: settings.minimum.as_ref().map(ToString::to_string),
+        }
+    }
+
+    pub fn read(self) -> Result<RoleSettings, Invalid> {
+        let Ok(weight) = self.weight.parse::<f64>() else { refuse!("the weight is no number") };
+        let minimum = self.minimum.map(|text| text.parse()).transpose()?;
+        Ok(RoleSettings { weight: weight.try_into()?, minimum })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuotaBody {
+    guarantees: String,
+    limits: String,
+}
+
+impl QuotaBody {
+    pub fn of(quota: &Quota) -> Self {
+        Self { guarantees: quota.guarantees.to_string(), limits: quota.limits.to_string() }
+    }
+
+    pub fn read(self) -> Result<Arc<Quota>, Invalid> {
+        Ok(Arc::new(Quota { guarantees: self.guarantees.parse()?, limits: self.limits.parse()? }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RevisionBody {
+    at: u64,
+    author: Option<String>,
+    reason: Option<String>,
+    before: PartBody,
+    after: PartBody,
+}
+
+impl RevisionBody {
+    pub fn of(revision: &Revision) -> Self {
+        Self {
+            at: revision.at.0,
+            author: revision.author.clone(),
+            reason: revision.reason.clone(),
+            before: PartBody::of(&revision.before),
+            after: PartBody::of(&revision.after),
+        }
+    }
+
+    pub fn read(self, version: Version) -> Result<Revision, Invalid> {
+        let Self { at, author, reason, before, after } = self;
+        let (before, after) = (before.read()?, after.read()?);
+        Ok(Revision { version, at: Time(at), author, reason, before, after })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PartBody {
+    policy: Option<PolicyBody>,
+    roles: BTreeMap<RoleName, Option<RoleBody>>,
+    quotas: BTreeMap<RoleName, Option<QuotaBody>>,
+}
+
+impl PartBody {
+    fn of(part: &ConfigPart) -> Self {
+        Self {
+            policy: part.policy.as_deref().map(PolicyBody::of),
+            roles: write_each(&part.roles, |settings| settings.as_ref().map(RoleBody::of)),
+            quotas: write_each(&part.quotas, |quota| quota.as_deref().map(QuotaBody::of)),
+        }
+    }
+
+    fn read(self) -> Result<ConfigPart, Invalid> {
+        Ok(ConfigPart {
+            policy: self.policy.map(PolicyBody::read).transpose()?,
+            roles: read_each(self.roles, |body| body.map(RoleBody::read).transpose())?,
+            quotas: read_each(self.quotas, |body| body.map(QuotaBody::read).transpose())?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentBody {
+    hostname: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: BTreeMap<String, String>,
+    declared: Json,
+    /// Only if it has dynamic reservations or volumes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease: Option<u64>,
+    mode: Mode,
+}
+
+impl AgentBody {
+    pub fn of(spec: &AgentSpec, total: &Resources) -> Self {
+        let as_declared = *total == spec.declared && !total.iter().any(Entry::is_volume);
+        Self {
+            hostname: spec.hostname.clone(),
+            attributes: spec.attributes.clone(),
+            declared: write_resources(&spec.declared),
+            total: (!as_declared).then(|| write_resources(total)),
+            lease: spec.lease.map(Period::as_millis),
+            mode: spec.mode,
+        }
+    }
+
+    pub fn read(
+        self,
+        id: AgentId,
+        seen: &mut SeenResources,
+    ) -> Result<(AgentSpec, Resources), Invalid> {
+        let Self { hostname, attributes, declared, total, lease, mode } = self;
+        let declared = seen.read(declared)?;
+        let total = total.map_or_else(|| Ok(declared.clone()), |total| seen.read(total))?;
+        let lease = lease.map(Period::millis);
+        Ok((AgentSpec { id, hostname, attributes, declared, lease, mode }, total))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FrameworkBody {
+    name: Option<String>,
+    roles: Vec<RoleName>,
+    suppressed: BTreeSet<RoleName>,
+    revocable: bool,
+    lease: Option<u64>,
+    release_after: Option<u64>,
+    wishes: WishesBody,
+    role_wishes: BTreeMap<RoleName, WishesBody>,
+}
+
+impl FrameworkBody {
+    pub fn of(spec: &FrameworkSpec) -> Self {
+        Self {
+            name: spec.name.clone(),
+            roles: spec.roles.clone(),
+            suppressed: spec.suppressed.clone(),
+            revocable: spec.revocable,
+            lease: spec.lease.map(Period::as_millis),
+            release_after: spec.release_after.map(Period::as_millis),
+            wishes: WishesBody::of(&spec.wishes),
+            role_wishes: write_each(&spec.role_wishes, WishesBody::of),
+        }
+    }
+
+    pub fn read(self, id: FrameworkId) -> Result<FrameworkSpec, Invalid> {
+        Ok(FrameworkSpec {
+            id,
+            name: self.name,
+            roles: self.roles,
+            suppressed: self.suppressed,
+            revocable: self.revocable,
+            lease: self.lease.map(Period::millis),
+            release_after: self.release_after.map(Period::millis),
+            wishes: self.wishes.read()?,
+            role_wishes: read_each(self.role_wishes, WishesBody::read)?,
+        })
+    }
+}
+
+/// Attribute, comparison and value.
+type ConstraintBody = (String, Comparison, Option<String>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WishesBody {
+    minimum: Option<String>,
+    constraints: Option<Vec<Vec<ConstraintBody>>>,
+}
+
+impl WishesBody {
+    fn of(wishes: &Wishes) -> Self {
+        let one = |constraint: &Constraint| {
+            let (attribute, op, value) = constraint.parts();
+            (attribute.to_owned(), op, value.map(str::to_owned))
+        };
+        let alternatives = |constraints: &Constraints| {
+            constraints.alternatives().iter().map(|all| all.iter().map(one).collect()).collect()
+        };
+        Self {
+            minimum: wishes.minimum.as_ref().map(ToString::to_string),
+            constraints: wishes.constraints.as_ref().map(alternatives),
+        }
+    }
+
+    fn read(self) -> Result<Wishes, Invalid> {
+        let one = |(attribute, op, value)| Constraint::new(attribute, op, value);
+        let all = |all: Vec<_>| all.into_iter().map(one).collect::<Result<_, _>>();
+        let alternatives =
+            |any: Vec<_>| Constraints::new(any.into_iter().map(all).collect::<Result<_, _>>()?);
+        Ok(Wishes {
+            minimum: self.minimum.map(|text| text.parse()).transpose()?,
+            constraints: self.constraints.map(alternatives).transpose()?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RequestBody {
+    role: RoleName,
+    alternatives: String,
+    count: u32,
+}
+
+impl RequestBody {
+    pub fn of(spec: &RequestSpec) -> Self {
+        let alternatives = spec.alternatives.to_string();
+        Self { role: spec.role.clone(), alternatives, count: spec.count }
+    }
+
+    pub fn read(self) -> Result<RequestSpec, Invalid> {
+        let alternatives = self.alternatives.parse()?;
+        Ok(RequestSpec { role: self.role, alternatives, count: self.count })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskBody {
+    role: RoleName,
+    agent: AgentId,
+    resources: Json,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
+    at: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lost_at: Option<u64>,
+}
+
+impl TaskBody {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            role: task.role.clone(),
+            agent: task.agent.clone(),
+            resources: write_resources(&task.resources),
+            labels: task.labels.clone(),
+            at: task.launched_at.0,
+            receipt: task.receipt.map(|receipt| receipt.0),
+            lost_at: task.lost_at.map(|time| time.0),
+        }
+    }
+
+    pub fn read(
+        self,
+        (framework, id): (FrameworkId, TaskId),
+        seen: &mut SeenResources,
+    ) -> Result<Task, Invalid> {
+        Ok(Task {
+            id,
+            framework,
+            role: self.role,
+            agent: self.agent,
+            resources: seen.read(self.resources)?,
+            labels: self.labels,
+            launched_at: Time(self.at),
+            receipt: self.receipt.map(Receipt),
+            lost_at: self.lost_at.map(Time),
+        })
+    }
+}
+
+/// Text where text says it all, and otherwise Mesos's JSON.
+fn write_resources(resources: &Resources) -> Json {
+    let fits_text =
+        |entry: &Entry| entry.has_default_terms() && !matches!(entry.value, Value::Set(_));
+    match resources.iter().all(fits_text) {
+        true => Json::String(resources.to_string()),
+        false => serde_json::json!(resources),
+    }
+}
+
+/// Most clusters have few distinct shapes, so each is parsed and held only once.
+#[derive(Default)]
+pub struct SeenResources(HashMap<Json, Resources>);
+
+impl SeenResources {
+    const MOST: usize = 16_384;
+
+    fn read(&mut self, written: Json) -> Result<Resources, Invalid> {
+        if let Some(resources) = self.0.get(&written) {
+            return Ok(resources.clone());
+        }
+        let resources = Reader::default().resources(&written)?;
+        if self.0.len() == Self::MOST {
+            self.0.clear();
+        }
+        self.0.insert(written, resources.clone());
+        Ok(resources)
+    }
+}
+
+fn write_each<T, U>(map: &BTreeMap<RoleName, T>, write: impl Fn(&T) -> U) -> BTreeMap<RoleName, U> {
+    map.iter().map(|(role, value)| (role.clone(), write(value))).collect()
+}
+
+fn read_each<T, U>(
+    map: BTreeMap<RoleName, T>,
+    read: impl Fn(T) -> Result<U, Invalid>,
+) -> Result<BTreeMap<RoleName, U>, Invalid> {
+    map.into_iter().map(|(role, body)| Ok((role, read(body)?))).collect()
+}

@@ -1,0 +1,171 @@
+//! How a record is written down. Both back ends and the backup file hold the same rows.
+//!
+//! A row is a key and a JSON body in one of a few tables. Any change to what [`bodies`] writes
+//! needs a new [`VERSION`] and a migration in each back end: unknown fields are refused, so that
+//! an older offerd never silently drops what a newer one stored.
+
+mod bodies;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::bodies::*;
+use super::Error;
+use crate::allocator::{FrameworkId, Record, Version};
+use crate::resources::{Invalid, quoted, refuse};
+
+pub const VERSION: usize = 1;
+
+/// Declared in the order that `Allocator::restore` needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Table {
+    Policy,
+    Roles,
+    Quotas,
+    History,
+    Agents,
+    Frameworks,
+    Requests,
+    Tasks,
+}
+
+impl Table {
+    pub const ALL: [Self; 8] = [
+        Self::Policy,
+        Self::Roles,
+        Self::Quotas,
+        Self::History,
+        Self::Agents,
+        Self::Frameworks,
+        Self::Requests,
+        Self::Tasks,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Policy => "policy",
+            Self::Roles => "roles",
+            Self::Quotas => "quotas",
+            Self::History => "history",
+            Self::Agents => "agents",
+            Self::Frameworks => "frameworks",
+            Self::Requests => "requests",
+            Self::Tasks => "tasks",
+        }
+    }
+}
+
+/// Where `record` is kept. In byte order of their keys, revisions come oldest first.
+pub fn place(record: &Record) -> (Table, String) {
+    match record {
+        Record::Policy(..) => (Table::Policy, "current".into()),
+        Record::Role(name, _) => (Table::Roles, name.as_str().into()),
+        Record::Quota(name, _) => (Table::Quotas, name.as_str().into()),
+        Record::Revision(version, _) => (Table::History, format!("{:020}", version.0)),
+        Record::Agent(id, _) => (Table::Agents, id.as_str().into()),
+        Record::Framework(id, _) => (Table::Frameworks, id.as_str().into()),
+        Record::Request(owner, name, _) => {
+            (Table::Requests, [owner.as_str(), name.as_str()].join("/"))
+        }
+        Record::Task(owner, id, _) => (Table::Tasks, [owner.as_str(), id.as_str()].join("/")),
+    }
+}
+
+/// `None` for a deletion.
+pub fn body(record: &Record) -> Result<Option<String>, Error> {
+    fn json(body: Option<impl Serialize>) -> serde_json::Result<Option<String>> {
+        body.as_ref().map(serde_json::to_string).transpose()
+    }
+    let written = match record {
+        Record::Policy(version, policy) => {
+            json(Some(CurrentPolicy { version: version.0, policy: PolicyBody::of(policy) }))
+        }
+        Record::Role(_, settings) => json(settings.as_ref().map(RoleBody::of)),
+        Record::Quota(_, quota) => json(quota.as_deref().map(QuotaBody::of)),
+        Record::Revision(_, revision) => json(revision.as_deref().map(RevisionBody::of)),
+        Record::Agent(_, agent) => {
+            json(agent.as_ref().map(|(spec, total)| AgentBody::of(spec, total)))
+        }
+        Record::Framework(_, spec) => json(spec.as_deref().map(FrameworkBody::of)),
+        Record::Request(.., spec) => json(spec.as_ref().map(RequestBody::of)),
+        Record::Task(.., task) => json(task.as_deref().map(TaskBody::of)),
+    };
+    written.map_err(|error| Error(format!("cannot write a record down: {error}")))
+}
+
+/// What `records` amount to: the last of each name, in order of table and key.
+pub fn net_effect(records: &[Record]) -> Vec<((Table, String), &Record)> {
+    let mut placed: Vec<_> = records.iter().rev().map(|record| (place(record), record)).collect();
+    placed.sort_by(|a, b| a.0.cmp(&b.0));
+    placed.dedup_by(|a, b| a.0 == b.0);
+    placed
+}
+
+/// Turns rows back into records. Those with equal resources share one copy.
+#[derive(Default)]
+pub struct Decoder {
+    seen: SeenResources,
+}
+
+impl Decoder {
+    pub fn record(&mut self, table: Table, key: &str, body: &str) -> Result<Record, Error> {
+        self.read(table, key, body).map_err(|error| {
+            Error(format!("the record {} in {} is damaged: {error}", quoted(key), table.name()))
+        })
+    }
+
+    fn read(&mut self, table: Table, key: &str, body: &str) -> Result<Record, Invalid> {
+        Ok(match table {
+            Table::Policy => {
+                let CurrentPolicy { version, policy } = parse(body)?;
+                Record::Policy(Version(version), policy.read()?)
+            }
+            Table::Roles => Record::Role(key.parse()?, Some(parse::<RoleBody>(body)?.read()?)),
+            Table::Quotas => Record::Quota(key.parse()?, Some(parse::<QuotaBody>(body)?.read()?)),
+            Table::History => {
+                let Ok(version) = key.parse().map(Version) else { refuse!("it has no version") };
+                let revision = parse::<RevisionBody>(body)?.read(version)?;
+                Record::Revision(version, Some(Arc::new(revision)))
+            }
+            Table::Agents => {
+                let (spec, total) = parse::<AgentBody>(body)?.read(key.parse()?, &mut self.seen)?;
+                Record::Agent(spec.id.clone(), Some((Arc::new(spec), total)))
+            }
+            Table::Frameworks => {
+                let spec = parse::<FrameworkBody>(body)?.read(key.parse()?)?;
+                Record::Framework(spec.id.clone(), Some(Arc::new(spec)))
+            }
+            Table::Requests => {
+                let (owner, name) = owned_key(key)?;
+                Record::Request(owner, name, Some(parse::<RequestBody>(body)?.read()?))
+            }
+            Table::Tasks => {
+                let task = parse::<TaskBody>(body)?.read(owned_key(key)?, &mut self.seen)?;
+                Record::Task(task.framework.clone(), task.id.clone(), Some(Arc::new(task)))
+            }
+        })
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &str) -> Result<T, Invalid> {
+    serde_json::from_str(body).map_err(|error| Invalid(error.to_string()))
+}
+
+fn owned_key<T: FromStr<Err = Invalid>>(key: &str) -> Result<(FrameworkId, T), Invalid> {
+    let Some((owner, name)) = key.split_once('/') else { refuse!("it names no framework") };
+    Ok((owner.parse()?, name.parse()?))
+}
+
+/// Refuses what only a later offerd can read.
+pub fn check_version(found: usize) -> Result<(), Error> {
+    if found > VERSION {
+        return Err(Error(format!(
+            "it has format version {found}, and this offerd reads only up to {VERSION}: run the \
+             newer offerd that wrote it"
+        )));
+    }
+    Ok(())
+}

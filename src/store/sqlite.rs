@@ -1,0 +1,234 @@
+//! The default store: one SQLite file in the data directory.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::format::{self, Decoder, Table};
+use super::{Error, Store};
+use crate::allocator::{Record, Time};
+
+const FILE: &str = "offerd.db";
+/// "ofrd", which marks the file as ours.
+const APPLICATION_ID: i32 = 0x6f66_7264;
+
+/// Each brings the store from the version that is its index to the next.
+///
+/// Only tasks, which are many and small, live in their key's index: a large row there would be
+/// read whole by every search that passes it.
+const MIGRATIONS: [&str; format::VERSION] = ["
+    CREATE TABLE run (epoch INTEGER NOT NULL) STRICT;
+    INSERT INTO run VALUES (0);
+    CREATE TABLE policy     (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE roles      (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE quotas     (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE history    (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE agents     (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE frameworks (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE requests   (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+    CREATE TABLE tasks      (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID;
+"];
+
+/// Checkpoints are rare, so that a page that changes often is copied once; the log is cut back
+/// to 64 MiB afterwards.
+const SETTINGS: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA cache_size = -32768;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA journal_size_limit = 67108864;
+";
+
+pub struct Sqlite {
+    connection: Connection,
+    path: PathBuf,
+    /// Held until the connection has closed.
+    _lock: File,
+}
+
+impl Sqlite {
+    /// Opens the store in `dir`, or makes one. What it cannot use, it leaves as it is.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let lock = lock(dir)?;
+        let path = dir.join(FILE);
+        let connection = create_if_absent(dir).and_then(|()| connect(&path));
+        Ok(Self {
+            connection: connection.map_err(|error| unusable(&path, error))?,
+            path,
+            _lock: lock,
+        })
+    }
+
+    fn read(&self, each: &mut dyn FnMut(Record) -> Result<(), Error>) -> Result<(), Error> {
+        let mut decoder = Decoder::default();
+        for table in Table::ALL {
+            let query = format!("SELECT key, body FROM {} ORDER BY key", table.name());
+            let mut query = self.connection.prepare(&query)?;
+            let mut rows = query.query([])?;
+            while let Some(row) = rows.next()? {
+                let text = |column| row.get_ref(column)?.as_str().map_err(rusqlite::Error::from);
+                each(decoder.record(table, text(0)?, text(1)?)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, records: &[Record]) -> Result<(), Error> {
+        let transaction = self.connection.transaction()?;
+        for rows in format::net_effect(records).chunk_by(|a, b| a.0.0 == b.0.0) {
+            let table = rows[0].0.0.name();
+            let mut put = transaction.prepare_cached(&format!(
+                "INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2"
+            ))?;
+            let mut delete =
+                transaction.prepare_cached(&format!("DELETE FROM {table} WHERE key = ?1"))?;
+            for ((_, key), record) in rows {
+                match format::body(record)? {
+                    Some(body) => put.execute([key, &body])?,
+                    None => delete.execute([key])?,
+                };
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn next_epoch(&mut self, now: Time) -> Result<u64, Error> {
+        let transaction = self.connection.transaction()?;
+        let update = "UPDATE run SET epoch = max(epoch + 1, ?1) RETURNING epoch";
+        let epoch: i64 = transaction.query_one(update, [now.0.cast_signed()], |row| row.get(0))?;
+        transaction.commit()?;
+        Ok(epoch.cast_unsigned())
+    }
+
+    fn unwritable(&self, error: Error) -> Error {
+        Error(format!("cannot write to the store {}: {error}", self.path.display()))
+    }
+}
+
+impl Store for Sqlite {
+    fn begin_run(&mut self, now: Time) -> Result<u64, Error> {
+        self.next_epoch(now).map_err(|error| self.unwritable(error))
+    }
+
+    fn load(&mut self, each: &mut dyn FnMut(Record) -> Result<(), Error>) -> Result<(), Error> {
+        self.read(each).map_err(|error| unusable(&self.path, error))
+    }
+
+    fn commit(&mut self, records: &[Record]) -> Result<(), Error> {
+        self.write(records).map_err(|error| self.unwritable(error))
+    }
+}
+
+fn lock(dir: &Path) -> Result<File, Error> {
+    let refusal = |why: &dyn std::fmt::Display| {
+        Error(format!("cannot use the data directory {}: {why}", dir.display()))
+    };
+    let file = fs::create_dir_all(dir)
+        .and_then(|()| File::options().create(true).append(true).open(dir.join("lock")))
+        .map_err(|error| refusal(&error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(refusal(
+            &"another offerd has locked it; stop that one, or choose another --data-dir",
+        )),
+        Err(TryLockError::Error(error)) => Err(refusal(&error)),
+    }
+}
+
+/// A new store appears whole or not at all, so that an empty file can be refused as damaged.
+fn create_if_absent(dir: &Path) -> Result<(), Error> {
+    if dir.join(FILE).try_exists()? {
+        return Ok(());
+    }
+    if dir.join(format!("{FILE}-wal")).try_exists()? {
+        return Err(damaged("the file is gone, but its log is still there"));
+    }
+    let draft = dir.join(format!("{FILE}.new"));
+    File::create(&draft)?;
+    let mut connection = Connection::open(fs::canonicalize(&draft)?)?;
+    connection.pragma_update(None, "journal_mode", "MEMORY")?;
+    connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migrate(&mut connection, 0)?;
+    drop(connection);
+    fs::rename(draft, dir.join(FILE))?;
+    // The directory may be new too. Its parent need not be ours to read.
+    File::open(dir)?.sync_all()?;
+    File::open(dir.join("..")).map_or(Ok(()), |parent| Ok(parent.sync_all()?))
+}
+
+fn connect(path: &Path) -> Result<Connection, Error> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    // An absolute path, which SQLite cannot take for a URI.
+    let mut connection = Connection::open_with_flags(fs::canonicalize(path)?, flags)?;
+    connection.busy_timeout(Duration::ZERO)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+    let version = inspect(&connection)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    connection.execute_batch(SETTINGS)?;
+    migrate(&mut connection, version)?;
+    Ok(connection)
+}
+
+/// Returns the format version of a store that is ours and sound. Writes nothing.
+fn inspect(connection: &Connection) -> Result<usize, Error> {
+    let number = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
+    if number("page_count")? == 0 {
+        return Err(damaged("the file is empty"));
+    }
+    if number("application_id")? != APPLICATION_ID {
+        return Err(Error("it is another program's database: choose another --data-dir".into()));
+    }
+    let version = number("user_version")?.cast_unsigned() as usize;
+    format::check_version(version)?;
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    match verdict.as_str() {
+        "ok" => Ok(version),
+        _ => Err(damaged(verdict.lines().last().unwrap_or_default())),
+    }
+}
+
+fn migrate(connection: &mut Connection, from: usize) -> Result<(), Error> {
+    if from < format::VERSION {
+        let transaction = connection.transaction()?;
+        MIGRATIONS[from..].iter().try_for_each(|script| transaction.execute_batch(script))?;
+        transaction.pragma_update(None, "user_version", format::VERSION as i64)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+fn unusable(path: &Path, error: Error) -> Error {
+    Error(format!("cannot use the store {}: {error}", path.display()))
+}
+
+fn damaged(how: impl std::fmt::Display) -> Error {
+    Error(format!(
+        "it is damaged ({how}): move the data directory aside, and load a backup with \
+         `offerd restore`"
+    ))
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(error),
+            Some(ErrorCode::DatabaseBusy) => {
+                Self("another program has locked it: close that program".into())
+            }
+            _ => Self(error.to_string()),
+        }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
