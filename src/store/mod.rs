@@ -4,7 +4,9 @@
 //! requests and tasks. They are stored as resulting records, not as commands, so that a new
 //! algorithm cannot alter old data. Offers and filters are not stored: a restart rescinds them.
 
+pub mod backup;
 mod format;
+pub mod postgres;
 mod sqlite;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::format::{self, Decoder, Table};
+use super::format::{self, Decoder, Placed, Table};
 use super::{Error, Store};
 use crate::allocator::{Record, Time};
 
@@ -81,14 +81,14 @@ impl Sqlite {
 
     fn write(&mut self, records: &[Record]) -> Result<(), Error> {
         let transaction = self.connection.transaction()?;
-        for rows in format::net_effect(records).chunk_by(|a, b| a.0.0 == b.0.0) {
-            let table = rows[0].0.0.name();
+        for rows in format::net_effect(records).chunk_by(|a, b| a.table == b.table) {
+            let table = rows[0].table.name();
             let mut put = transaction.prepare_cached(&format!(
                 "INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2"
             ))?;
             let mut delete =
                 transaction.prepare_cached(&format!("DELETE FROM {table} WHERE key = ?1"))?;
-            for ((_, key), record) in rows {
+            for Placed { key, record, .. } in rows {
                 match format::body(record)? {
                     Some(body) => put.execute([key, &body])?,
                     None => delete.execute([key])?,

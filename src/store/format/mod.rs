@@ -96,11 +96,22 @@ pub fn body(record: &Record) -> Result<Option<String>, Error> {
     written.map_err(|error| Error(format!("cannot write a record down: {error}")))
 }
 
+/// A record, and where it is kept.
+pub struct Placed<'a> {
+    pub table: Table,
+    pub key: String,
+    pub record: &'a Record,
+}
+
 /// What `records` amount to: the last of each name, in order of table and key.
-pub fn net_effect(records: &[Record]) -> Vec<((Table, String), &Record)> {
-    let mut placed: Vec<_> = records.iter().rev().map(|record| (place(record), record)).collect();
-    placed.sort_by(|a, b| a.0.cmp(&b.0));
-    placed.dedup_by(|a, b| a.0 == b.0);
+pub fn net_effect(records: &[Record]) -> Vec<Placed<'_>> {
+    let placed = records.iter().rev().map(|record| {
+        let (table, key) = place(record);
+        Placed { table, key, record }
+    });
+    let mut placed: Vec<_> = placed.collect();
+    placed.sort_by(|a, b| (a.table, &a.key).cmp(&(b.table, &b.key)));
+    placed.dedup_by(|a, b| (a.table, &a.key) == (b.table, &b.key));
     placed
 }
 

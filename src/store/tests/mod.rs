@@ -1,5 +1,9 @@
 //! What every back end must do, and what is particular to each.
 
+mod backup;
+#[path = "../../../tests/support/database.rs"]
+mod database;
+mod postgres;
 mod sample;
 mod sqlite;
 
@@ -28,8 +32,8 @@ fn assert_same(found: &[Record], wanted: &[Record]) {
 }
 
 /// `open` starts a store on the same data each time.
-fn keeps_the_contract<S: Store>(open: impl Fn() -> S) {
-    let mut store = open();
+fn keeps_the_contract<S: Store>(open: impl Fn(Time) -> S) {
+    let mut store = open(Time(1000));
     assert_eq!(store.begin_run(Time(1000)).unwrap(), 1000);
     assert_eq!(loaded(&mut store), []);
 
@@ -39,7 +43,7 @@ fn keeps_the_contract<S: Store>(open: impl Fn() -> S) {
     store.commit(&[]).unwrap();
     drop(store);
 
-    let mut store = open();
+    let mut store = open(Time(5));
     assert_eq!(store.begin_run(Time(5)).unwrap(), 1001, "a clock that went back is no excuse");
     assert_same(&loaded(&mut store), &wanted);
 
@@ -51,7 +55,7 @@ fn keeps_the_contract<S: Store>(open: impl Fn() -> S) {
     wanted.extend([task("x", "cpus:2"), task("z", "cpus:4")]);
     drop(store);
 
-    let mut store = open();
+    let mut store = open(Time(9000));
     assert_eq!(store.begin_run(Time(9000)).unwrap(), 9000);
     assert_same(&loaded(&mut store), &wanted);
 }

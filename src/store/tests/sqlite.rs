@@ -35,7 +35,7 @@ fn assert_refused_untouched(dir: &Path, words: &str) {
 #[test]
 fn keeps_the_store_contract() {
     let dir = tempdir().unwrap();
-    keeps_the_contract(|| Sqlite::open(&dir.path().join("new/data")).unwrap());
+    keeps_the_contract(|_| Sqlite::open(&dir.path().join("new/data")).unwrap());
 }
 
 #[test]

@@ -1,0 +1,135 @@
+//! A whole cluster in one file, whichever back end it came from.
+//!
+//! The file is JSON Lines: a header with the format version, `[table, key, body]` for each row,
+//! and last the SHA-256 of all that came before.
+
+use std::io::{BufRead, Read};
+use std::iter;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::format::{self, Decoder, Table};
+use super::{Error, Store};
+use crate::allocator::{Allocator, Record, Time};
+
+const CHUNK_BYTES: usize = 64 * 1024;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    offerd_backup: usize,
+}
+
+/// All that a store would hold of `cluster`, in the order that `Allocator::restore` needs.
+pub fn records_of(cluster: &Allocator) -> Vec<Record> {
+    let config = cluster.config();
+    let mut records = vec![Record::Policy(config.version, config.policy.clone())];
+    for (name, settings) in &config.roles {
+        records.push(Record::Role(name.clone(), Some(settings.clone())));
+    }
+    for (name, quota) in &config.quotas {
+        records.push(Record::Quota(name.clone(), Some(quota.clone())));
+    }
+    let newest_first: Vec<_> = cluster.history().collect();
+    for revision in newest_first.into_iter().rev() {
+        records.push(Record::Revision(revision.version, Some(revision.clone())));
+    }
+    for agent in cluster.agents(None) {
+        let stored = (agent.spec.clone(), agent.total.clone());
+        records.push(Record::Agent(agent.id().clone(), Some(stored)));
+    }
+    for framework in cluster.frameworks(None) {
+        let id = framework.id();
+        records.push(Record::Framework(id.clone(), Some(framework.spec.clone())));
+        for (name, request) in &framework.requests {
+            records.push(Record::Request(id.clone(), name.clone(), Some(request.spec.clone())));
+        }
+        for (name, held) in &framework.tasks {
+            records.push(Record::Task(id.clone(), name.clone(), Some(held.task.clone())));
+        }
+    }
+    records
+}
+
+/// The file, a piece at a time, so that it is never whole in memory.
+pub fn write(records: Vec<Record>) -> impl Iterator<Item = Result<String, Error>> {
+    let header = format!("{}\n", serde_json::json!(Header { offerd_backup: format::VERSION }));
+    let mut lines = iter::once(Ok(header)).chain(records.into_iter().map(|record| line(&record)));
+    let mut digest = Some(Sha256::new());
+    iter::from_fn(move || {
+        let mut chunk = String::new();
+        while chunk.len() < CHUNK_BYTES {
+            match lines.next() {
+                Some(Ok(line)) => chunk.push_str(&line),
+                Some(Err(error)) => return Some(Err(error)),
+                None if chunk.is_empty() => return digest.take().map(trailer).map(Ok),
+                None => break,
+            }
+        }
+        digest.as_mut()?.update(&chunk);
+        Some(Ok(chunk))
+    })
+}
+
+fn line(record: &Record) -> Result<String, Error> {
+    let (table, key) = format::place(record);
+    let key = serde_json::Value::String(key);
+    let row = format::body(record)?.map(|body| format!("[\"{}\",{key},{body}]\n", table.name()));
+    Ok(row.unwrap_or_default())
+}
+
+fn trailer(digest: Sha256) -> String {
+    let hex: String = digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{{\"sha256\":\"{hex}\"}}\n")
+}
+
+/// Reads a whole file into the cluster that it describes, or refuses it.
+pub fn read(mut input: impl BufRead) -> Result<Allocator, Error> {
+    let mut line = Vec::new();
+    // Bounded, since this may be any file at all.
+    input.by_ref().take(256).read_until(b'\n', &mut line)?;
+    let Ok(Header { offerd_backup: version }) = serde_json::from_slice(&line) else {
+        return Err(Error("it was not made by `offerd backup`".into()));
+    };
+    format::check_version(version)?;
+
+    let mut digest = Sha256::new();
+    let mut decoder = Decoder::default();
+    let mut cluster = Allocator::new(0);
+    for number in 2_u64.. {
+        digest.update(&line);
+        line.clear();
+        input.read_until(b'\n', &mut line)?;
+        if !line.ends_with(b"\n") {
+            return Err(Error("it is cut short: use another backup".into()));
+        }
+        if line.starts_with(b"{") {
+            break;
+        }
+        take_in(&line, &mut decoder, &mut cluster)
+            .map_err(|error| Error(format!("line {number} is damaged: {error}")))?;
+    }
+    if line != trailer(digest).as_bytes() || !input.fill_buf()?.is_empty() {
+        return Err(Error("it is damaged, for its checksum is wrong: use another backup".into()));
+    }
+    Ok(cluster)
+}
+
+fn take_in(line: &[u8], decoder: &mut Decoder, cluster: &mut Allocator) -> Result<(), Error> {
+    let (name, key, body): (&str, String, &RawValue) =
+        serde_json::from_slice(line).map_err(|error| Error(error.to_string()))?;
+    let table = Table::ALL.into_iter().find(|table| table.name() == name);
+    let table = table.ok_or_else(|| Error("it names no known table".into()))?;
+    let record = decoder.record(table, &key, body.get())?;
+    cluster.restore(record, Time::default()).map_err(|error| Error(error.to_string()))
+}
+
+/// Stores all of `cluster` in one commit, if `store` is empty.
+pub fn restore(cluster: &Allocator, store: &mut dyn Store, now: Time) -> Result<(), Error> {
+    store.begin_run(now)?;
+    store.load(&mut |_| {
+        Err(Error("it is not empty: restore into a new data directory or database".into()))
+    })?;
+    store.commit(&records_of(cluster))
+}
