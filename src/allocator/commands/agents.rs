@@ -44,6 +44,7 @@ impl Allocator {
         let Some(key) = key else {
             let total = with_adopted(spec.declared.clone(), &adopted)?;
             self.add_agent(spec, total, edit.now);
+            self.rescind_for_reservations(&adopted);
             return limits::AGENTS.check(self.agents.len()).map_err(Error::over_limit);
         };
 
@@ -69,10 +70,7 @@ impl Allocator {
         if spec.lease != earlier.lease {
             self.renew_agent(key, edit.now);
         }
-        adopted
-            .iter()
-            .filter_map(Entry::reserved_to)
-            .for_each(|role| self.rescind_over_limits_from(role));
+        self.rescind_for_reservations(&adopted);
         self.record_agent(key);
         Ok(())
     }

@@ -169,11 +169,7 @@ impl Allocator {
             let (bench, in_the_way) = books.with_fewest_offers(agent, &free, run)?;
             in_the_way.into_iter().for_each(|serial| books.close_offer(serial, Outcome::Rescinded));
             books.apply_conversions(key, &bench);
-            bench
-                .converted
-                .iter()
-                .filter_map(Entry::reserved_to)
-                .for_each(|role| books.rescind_over_limits_from(role));
+            books.rescind_for_reservations(&bench.converted);
             books.check_counts()
         })
     }

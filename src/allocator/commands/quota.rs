@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::change::Edit;
 use crate::allocator::{Allocator, Error, Offer, Outcome, Quota, Role, RoleKey};
-use crate::resources::{Amount, Name, Quantities, RoleName};
+use crate::resources::{Amount, Entry, Name, Quantities, Resources, RoleName};
 
 impl Allocator {
     /// `before` has the earlier quota of each role whose quota has just changed.
@@ -50,6 +50,13 @@ impl Allocator {
         let limited: Vec<_> =
             path.filter(|(_, node)| node.quota.is_some()).map(|(key, _)| key).collect();
         limited.into_iter().for_each(|role| self.rescind_over_limits(role));
+    }
+
+    /// A new dynamic reservation counts against its role's limits at once, and may crowd out open
+    /// offers. A static one that an agent brings along rescinds nothing, as in Mesos.
+    pub(super) fn rescind_for_reservations(&mut self, new: &Resources) {
+        let owners: BTreeSet<_> = new.iter().filter_map(Entry::reserved_to).collect();
+        owners.into_iter().for_each(|role| self.rescind_over_limits_from(role));
     }
 
     fn check_capacity(
