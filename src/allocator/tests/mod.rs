@@ -1,1 +1,12 @@
+//! Tests of the pure allocator. Rules that a client can see are tested over HTTP, in `tests/`.
 
+mod cluster;
+mod fairness;
+mod mesos;
+mod mesos_model;
+mod simulation;
+
+/// How much work a seeded test does: `brief`, unless the environment variable says otherwise.
+fn effort(variable: &str, brief: u64) -> u64 {
+    std::env::var(variable).map_or(brief, |text| text.parse().expect("a whole number"))
+}

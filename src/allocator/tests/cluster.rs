@@ -1,0 +1,80 @@
+//! An allocator with a clock, driven by text.
+
+use std::fmt::Debug;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::allocator::*;
+use crate::resources::Bounds;
+
+pub fn parse<T: FromStr<Err: Debug>>(text: &str) -> T {
+    text.parse().unwrap_or_else(|error| panic!("{text}: {error:?}"))
+}
+
+pub fn replacing(bounds: &Bounds) -> BoundsPatch {
+    let entries = bounds.iter().map(|(name, amount)| (name.clone(), Some(amount))).collect();
+    MapPatch { clear_first: true, entries }
+}
+
+pub struct Cluster {
+    pub books: Allocator,
+    pub now: Time,
+}
+
+impl Cluster {
+    pub fn new(fairness: Fairness, minimum: &str) -> Self {
+        let mut cluster = Self { books: Allocator::new(1), now: Time(0) };
+        let policy = PolicyPatch {
+            fairness: Patch::Set(fairness),
+            minimum: Patch::Set(parse(minimum)),
+            ..Default::default()
+        };
+        cluster.apply(Change { policy, ..Default::default() });
+        cluster
+    }
+
+    pub fn agent(&mut self, id: &str, resources: &str) {
+        let patch = AgentPatch { resources: Patch::Set(parse(resources)), ..Default::default() };
+        self.apply(Change { agents: vec![(parse(id), Some(patch))], ..Default::default() });
+    }
+
+    pub fn framework(&mut self, id: &str, roles: &[impl AsRef<str>]) {
+        let roles = roles.iter().map(|role| parse(role.as_ref())).collect();
+        let patch = FrameworkPatch { roles: Patch::Set(roles), ..Default::default() };
+        self.apply(Change { frameworks: vec![(parse(id), Some(patch))], ..Default::default() });
+    }
+
+    pub fn framework_minimum(&mut self, id: &str, minimum: &str) {
+        let mut patch = FrameworkPatch::default();
+        patch.wishes.minimum = Patch::Set(parse(minimum));
+        self.apply(Change { frameworks: vec![(parse(id), Some(patch))], ..Default::default() });
+    }
+
+    pub fn weight(&mut self, role: &str, weight: f64) {
+        let weight = Patch::Set(weight.try_into().unwrap());
+        let patch = RolePatch { weight, ..Default::default() };
+        self.apply(Change { roles: vec![(parse(role), Some(patch))], ..Default::default() });
+    }
+
+    pub fn quota(&mut self, role: &str, guarantees: &Bounds, limits: &Bounds) {
+        let patch = QuotaPatch { guarantees: replacing(guarantees), limits: replacing(limits) };
+        self.apply(Change { quotas: vec![(parse(role), Some(patch))], ..Default::default() });
+    }
+
+    /// Returns the new offers.
+    pub fn cycle(&mut self, trigger: Trigger) -> Vec<Arc<Offer>> {
+        let policy = self.books.config().policy.clone();
+        let cycle = self.books.cycle(&policy, trigger, self.now).cycle;
+        self.books.take_journal();
+        self.books.offers(None).filter(|offer| offer.cycle == cycle).cloned().collect()
+    }
+
+    pub fn framework_of(&self, offer: &Offer) -> FrameworkId {
+        self.books.framework_at(self.books.leaf_at(offer.leaf).framework).id().clone()
+    }
+
+    fn apply(&mut self, change: Change) {
+        let context = Context { force: true, ..Default::default() };
+        self.books.apply(change, &context, self.now).unwrap();
+    }
+}

@@ -1,0 +1,222 @@
+//! A recount from scratch, to which every cached figure must be equal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::allocator::*;
+use crate::resources::{
+    Amount, Entry, Name, Quantities, ReservationKind, Resources, RoleName, Terms, Value,
+};
+
+/// One entry of one task or offer.
+struct Holding<'a> {
+    agent: &'a AgentId,
+    framework: &'a FrameworkId,
+    role: &'a RoleName,
+    entry: &'a Entry,
+    is_task: bool,
+}
+
+/// Amounts by name, terms and member: a port, a set's item, or the size of a whole-only disk. This
+/// arithmetic owes nothing to that of `Resources`.
+type Atoms = BTreeMap<(Name, Terms, String), Amount>;
+
+fn atoms<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Atoms {
+    let mut atoms = Atoms::new();
+    for entry in entries {
+        let one = |member: String| (member, Amount::whole(1));
+        let parts: Vec<_> = match &entry.value {
+            Value::Scalar(size) if entry.is_whole_only() => vec![(size.to_string(), *size)],
+            Value::Scalar(amount) => vec![(String::new(), *amount)],
+            Value::Ranges(ranges) => {
+                let ports = ranges.spans().iter().flat_map(|&(first, last)| first..=last);
+                ports.map(|port| one(port.to_string())).collect()
+            }
+            Value::Set(items) => items.iter().cloned().map(one).collect(),
+        };
+        for (member, amount) in parts {
+            let sum = atoms.entry((entry.name.clone(), entry.terms().clone(), member)).or_default();
+            *sum = if entry.is_shared() { amount } else { *sum + amount };
+        }
+    }
+    atoms
+}
+
+fn less(whole: &Atoms, part: &Atoms) -> Atoms {
+    let rest = whole.iter().map(|(atom, amount)| {
+        (atom.clone(), amount.less(part.get(atom).copied().unwrap_or_default()))
+    });
+    rest.filter(|(_, amount)| !amount.is_zero()).collect()
+}
+
+/// A shared volume counts once, and as allocated if any task holds it.
+fn usage(holdings: &[Holding], belongs: impl Fn(&Holding) -> bool) -> Usage {
+    let (mut usage, mut volumes) = (Usage::default(), Vec::new());
+    for held in holdings.iter().filter(|held| belongs(held)) {
+        if held.entry.is_shared() {
+            if volumes.contains(&(held.agent, held.entry)) {
+                continue;
+            }
+            volumes.push((held.agent, held.entry));
+        }
+        let sum = if held.is_task { &mut usage.allocated } else { &mut usage.offered };
+        sum.add_amount(&held.entry.name, held.entry.amount());
+    }
+    usage
+}
+
+/// Tasks first.
+fn holdings(books: &Allocator) -> Vec<Holding<'_>> {
+    let mut holdings = Vec::new();
+    for Held { task, .. } in books.tasks(None).filter(|held| held.task.lost_at.is_none()) {
+        let Task { agent, framework, role, .. } = &**task;
+        let held = |entry| Holding { agent, framework, role, entry, is_task: true };
+        holdings.extend(task.resources.iter().map(held));
+    }
+    for offer in books.offers(None) {
+        let (leaf, agent) = (&books.leaves[offer.leaf], books.agents[offer.agent].id());
+        let (framework, role) = (books.frameworks[leaf.framework].id(), books.role_at(leaf.role));
+        let held = |entry| Holding { agent, framework, role: &role.name, entry, is_task: false };
+        holdings.extend(offer.resources.iter().map(held));
+    }
+    holdings
+}
+
+fn sum_over_agents(books: &Allocator, part: impl Fn(&Agent) -> Quantities) -> Quantities {
+    books.agents(None).fold(Quantities::NONE, |sum, agent| sum.plus(&part(agent)))
+}
+
+pub fn check(books: &Allocator) {
+    let holdings = &holdings(books);
+    assert!(holdings.iter().all(|held| held.entry.is_usable_by(held.role)));
+    books.agents(None).for_each(|agent| check_agent(books, agent, holdings));
+    books.frameworks(None).for_each(|framework| check_framework(books, framework, holdings));
+    check_roles(books, holdings);
+    assert_eq!(books.task_count(), books.tasks(None).count());
+
+    let of_totals = |keep: &dyn Fn(&Agent, &Entry) -> bool| {
+        sum_over_agents(books, |agent| agent.total.quantities_where(|entry| keep(agent, entry)))
+    };
+    let recount = Totals {
+        total: of_totals(&|_, _| true),
+        scalars: of_totals(&|_, entry| entry.is_scalar()),
+        reserved: of_totals(&|_, entry| entry.reserved_to().is_some()),
+        capacity: of_totals(&|agent, entry| agent.is_open && !entry.is_revocable()),
+        usage: usage(holdings, |_| true),
+        available: sum_over_agents(books, |agent| agent.free.quantities()),
+        headroom: sum_over_agents(books, |agent| {
+            agent.free.quantities_where(|entry| agent.is_open && entry.is_plain())
+        }),
+    };
+    assert_eq!(*books.totals(), recount);
+}
+
+fn check_agent(books: &Allocator, agent: &Agent, holdings: &[Holding]) {
+    let id = agent.id();
+    let here = || holdings.iter().filter(|held| held.agent == id);
+    let total = atoms(agent.total.iter());
+    let in_tasks = atoms(here().filter(|held| held.is_task).map(|held| held.entry));
+    let held = atoms(here().map(|held| held.entry));
+
+    let missing = less(&in_tasks, &total);
+    assert_eq!(less(&held, &total), missing, "{id} has offered something twice");
+    assert_eq!(agent.overcommitted, !missing.is_empty(), "{id}");
+    let is_short = |name: &Name| missing.keys().any(|atom| atom.0 == *name);
+    let mut free = less(&total, &held);
+    free.retain(|atom, _| !is_short(&atom.0));
+    assert_eq!(atoms(agent.free.iter()), free, "{id}");
+    assert!(here().all(|held| held.is_task || !is_short(&held.entry.name)), "{id} is short");
+    let mut members = BTreeSet::new();
+    for ((name, _, member), amount) in held.iter().filter(|(atom, _)| atom.0 != Name::DISK) {
+        let is_once = *amount == Amount::whole(1) && members.insert((name, member));
+        assert!(member.is_empty() || is_once, "{name} {member} of {id} is held twice");
+    }
+
+    let undone = agent.total.iter().map(|entry| {
+        entry.with_terms(|terms| {
+            terms.volume = None;
+            terms.reservations.retain(|made| made.kind == ReservationKind::Static);
+        })
+    });
+    assert_eq!(undone.collect::<Resources>(), agent.spec.declared, "operations changed {id}");
+    assert_eq!(books.usage_of(agent), usage(holdings, |held| held.agent == id), "{id}");
+    assert_eq!(agent.is_open, agent.reachable && agent.spec.mode == Mode::Active);
+    let tasks = books.tasks(None).filter(|held| held.place.is_some() && held.task.agent == *id);
+    assert!(agent.tasks.iter().eq(tasks), "{id}");
+    let offers = books.offers(None).filter(|offer| books.agents[offer.agent].id() == id);
+    assert!(offers.map(|offer| &offer.id.serial).eq(&agent.offers), "{id}");
+}
+
+fn check_framework(books: &Allocator, framework: &Framework, holdings: &[Holding]) {
+    let id = framework.id();
+    assert_eq!(framework.usage, usage(holdings, |held| held.framework == id), "{id}");
+    let held_under = holdings.iter().filter(|held| held.framework == id).map(|held| held.role);
+    let roles: BTreeSet<_> = framework.spec.roles.iter().chain(held_under).collect();
+    assert!(framework.leaves.keys().eq(roles), "{id}");
+    for (role, key) in framework.leaves.iter() {
+        let leaf = &books.leaves[*key];
+        assert_eq!(leaf.usage, usage(holdings, |held| (held.framework, held.role) == (id, role)));
+        let is_awake = framework.reachable && !framework.spec.suppressed.contains(role);
+        assert_eq!(leaf.takes_unasked, framework.spec.roles.contains(role) && is_awake);
+        let has_requests = framework.requests.values().any(|request| request.leaf == *key);
+        assert!(leaf.has_requests || !has_requests, "{id} as {role}");
+    }
+
+    let is_own = |offer: &&std::sync::Arc<Offer>| {
+        books.frameworks[books.leaves[offer.leaf].framework].id() == id
+    };
+    let offers = || books.offers(None).filter(is_own);
+    assert!(offers().map(|offer| &offer.id.serial).eq(&framework.offers), "{id}");
+    let requested = || offers().filter_map(|offer| offer.request.as_ref());
+    assert_eq!(framework.requested_offers as usize, requested().count(), "{id}");
+    for request in framework.requests.values() {
+        let open = requested().filter(|(_, stamp)| *stamp == request.stamp).count();
+        assert_eq!(request.offered as usize, open, "{id}");
+        assert!(request.offered <= request.spec.count && request.spec.count > 0, "{id}");
+    }
+}
+
+fn check_roles(books: &Allocator, holdings: &[Holding]) {
+    let entries = || books.agents(None).flat_map(|agent| agent.total.iter());
+    let used = (books.config.roles.keys().chain(books.config.quotas.keys()))
+        .chain(books.frameworks(None).flat_map(|framework| framework.leaves.keys()))
+        .chain(entries().filter_map(Entry::reserved_to));
+    let with_ancestors =
+        |role: &RoleName| std::iter::successors(Some(role.clone()), RoleName::parent);
+    let used: BTreeSet<_> = used.flat_map(with_ancestors).collect();
+    assert!(books.roles(None).map(|role| &role.name).eq(&used), "the roles in use are {used:?}");
+
+    for role in books.roles(None) {
+        let name = &role.name;
+        let is_ours = |entry: &Entry| entry.reserved_to().is_some_and(|to| to.is_within(name));
+        let reserved = |keep: &dyn Fn(&Entry) -> bool| {
+            sum_over_agents(books, |agent| agent.total.quantities_where(|e| is_ours(e) && keep(e)))
+        };
+        let charged = usage(holdings, |held| {
+            held.role.is_within(name) && !is_ours(held.entry) && !held.entry.is_revocable()
+        });
+        assert_eq!(role.own.usage, usage(holdings, |held| held.role == name), "{name}");
+        assert_eq!(role.subtree.usage, usage(holdings, |held| held.role.is_within(name)), "{name}");
+        assert_eq!(role.reserved, reserved(&|_| true), "{name}");
+        assert_eq!(role.consumed, reserved(&|e| !e.is_revocable()).plus(&charged.held()), "{name}");
+        let dues = role.dues.as_deref().cloned().unwrap_or_default();
+        assert_eq!(dues, recounted_dues(books, Some(role)), "{name}");
+    }
+    assert_eq!(books.roles.dues.owed_below, recounted_dues(books, None).owed_below);
+    assert_eq!(books.roles.dues.promised_below, recounted_dues(books, None).promised_below);
+}
+
+fn recounted_dues(books: &Allocator, role: Option<&Role>) -> Dues {
+    let mut dues = Dues::default();
+    for child in role.map_or(&books.roles.top, |role| &role.children).iter() {
+        let below = recounted_dues(books, Some(books.role_at(*child)));
+        dues.promised_below += &below.promised;
+        dues.owed_below += &below.owed;
+    }
+    if let Some(role) = role {
+        let quota = books.config.quotas.get(&role.name).cloned().unwrap_or_default();
+        let guarantee = quota.guarantees.quantities();
+        dues.promised = guarantee.greater(&dues.promised_below);
+        dues.owed = guarantee.less(&role.consumed).greater(&dues.owed_below);
+    }
+    dues
+}

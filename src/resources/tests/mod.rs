@@ -1,0 +1,2 @@
+mod algebra;
+mod forms;
