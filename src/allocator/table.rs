@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Bound, Index, IndexMut};
 use std::sync::Arc;
@@ -221,6 +222,12 @@ impl<T> PartialOrd for Key<T> {
 impl<T> Ord for Key<T> {
     fn cmp(&self, other: &Self) -> Ordering {
         (self.slot, self.generation).cmp(&(other.slot, other.generation))
+    }
+}
+
+impl<T> Hash for Key<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.slot.hash(state);
     }
 }
 

@@ -74,6 +74,11 @@ impl Amount {
         Self(self.0.saturating_sub(other.0))
     }
 
+    /// This amount times `part / whole`, rounded down.
+    pub fn scaled(self, part: Self, whole: Self) -> Self {
+        Self(self.0.saturating_mul(part.0).checked_div(whole.0).unwrap_or(0))
+    }
+
     /// The nearest float, which prints as the same decimal.
     pub fn to_f64(self) -> f64 {
         match i64::try_from(self.0) {

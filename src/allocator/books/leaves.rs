@@ -29,6 +29,7 @@ impl Allocator {
             wishes: Wishes::default(),
             revocable: false,
             filter_stamp,
+            conduct: Default::default(),
         });
         Arc::make_mut(&mut self.frameworks[framework].leaves).insert(name.clone(), leaf);
         let node = &mut self.roles.table[role];
@@ -72,6 +73,7 @@ impl Allocator {
         for (role, &key) in framework.leaves.iter() {
             let for_role = spec.role_wishes.get(role).cloned().unwrap_or_default();
             let leaf = &mut self.leaves[key];
+            let took_unasked = leaf.takes_unasked;
             leaf.subscribed = subscribed.contains(&key);
             leaf.takes_unasked =
                 leaf.subscribed && framework.reachable && !spec.suppressed.contains(role);
@@ -82,6 +84,9 @@ impl Allocator {
                 constraints: (for_role.constraints.or_else(|| spec.wishes.constraints.clone()))
                     .filter(|constraints| !constraints.is_empty()),
             };
+            if leaf.takes_unasked != took_unasked {
+                self.forget_conduct(key);
+            }
             self.prune_leaf(key);
         }
         self.agenda.add_everything();

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod agents;
+mod conduct;
 mod leaves;
 mod ledger;
 mod offers;

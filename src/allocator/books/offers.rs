@@ -66,6 +66,7 @@ impl Allocator {
         if let Some((name, stamp)) = &offer.request {
             self.settle_request(framework, name, *stamp, outcome);
         }
+        self.note_conduct(&offer, outcome);
         self.roles.table[role].counters.outcomes[outcome as usize] += 1;
         if matches!(outcome, Outcome::Expired | Outcome::Rescinded) {
             let id = self.frameworks[framework].id().clone();

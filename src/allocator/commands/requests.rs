@@ -77,6 +77,9 @@ impl Allocator {
             name.clone(),
             Some(spec),
         ));
+        if !self.leaves[leaf].has_requests {
+            self.forget_conduct(leaf);
+        }
         self.leaves[leaf].has_requests = true;
         self.clear_filters_of(leaf);
     }

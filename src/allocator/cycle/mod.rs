@@ -47,6 +47,7 @@ impl Allocator {
     /// [`Self::log_cycle`].
     pub fn cycle(&mut self, policy: &Policy, trigger: Trigger, now: Time) -> Report {
         if trigger == Trigger::Tick {
+            self.cycles.ticks += 1;
             self.expire_filters(now);
         }
         let number = self.cycles.begin();

@@ -31,6 +31,8 @@ pub struct Report {
 #[derive(Clone, Default)]
 pub struct CycleLog {
     begun: u64,
+    /// Timed and requested cycles: a measure of waiting that a burst of changes cannot hurry.
+    pub ticks: u64,
     /// The newest cycle whose offers have launched a task.
     pub(in crate::allocator) last_productive: u64,
     /// Newest first: the latest report, and the last hundred that made offers.

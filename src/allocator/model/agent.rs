@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{AgentId, Held, LeafKey, Period, TaskState, Time};
 use crate::allocator::Withheld;
-use crate::resources::{Entry, Quantities, Resources};
+use crate::resources::{Entry, Name, Quantities, Resources};
 
 /// What an operator or the machine itself declares.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,6 +108,12 @@ impl Agent {
     /// Whether a cycle could find anything to offer here.
     pub fn has_offerable(&self) -> bool {
         self.is_open && (!self.free.is_empty() || self.has_shared_volumes)
+    }
+
+    /// Whether `part` has only one of cpus and mem, though the agent has both.
+    pub fn is_lopsided_part(&self, part: &Quantities) -> bool {
+        let has = |name: Name| self.total.iter().any(|entry| entry.name == name);
+        part.has(&Name::CPUS) != part.has(&Name::MEM) && has(Name::CPUS) && has(Name::MEM)
     }
 
     pub fn filters(&self) -> &[Filter] {

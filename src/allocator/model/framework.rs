@@ -90,6 +90,19 @@ pub struct Leaf {
     pub wishes: Wishes,
     pub revocable: bool,
     pub filter_stamp: u64,
+    pub conduct: Conduct,
+}
+
+/// How a leaf has answered since it last began to want offers: the evidence for advice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Conduct {
+    /// Offers that have expired since it last answered one.
+    pub expired: u32,
+    /// Cycles from which it has declined a usable offer since it last accepted one.
+    pub declined_cycles: u32,
+    pub last_declined_cycle: u64,
+    /// The count of ticks when it began to want offers, or last had one.
+    pub waiting_since: u64,
 }
 
 impl Framework {
