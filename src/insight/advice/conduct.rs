@@ -1,0 +1,135 @@
+//! `offer_hoarding` and `idle_decliner`: frameworks that take offers and do nothing with them.
+
+use super::{Cure, Finding, FindingCode};
+use crate::allocator::{Allocator, Framework, Leaf, Period, Time};
+use crate::insight::audience::Audience;
+use crate::insight::words::{count, named};
+use crate::insight::{MOST_NAMED, dominant_share, heaviest};
+use crate::resources::RoleName;
+
+/// How long a framework may sit on an offer while another has none, and otherwise.
+const PATIENCE_OF_RIVALS: Period = Period::seconds(5);
+const PATIENCE_ALONE: Period = Period::seconds(30);
+/// Ample for a working scheduler.
+const SHORT_TIMEOUT: Period = Period::seconds(10);
+/// Counted by cycle, since picking one offer out of hundreds and declining the rest is no fault.
+const DECLINED_CYCLES: u32 = 3;
+
+pub fn is_idle_decliner(leaf: &Leaf) -> bool {
+    leaf.takes_unasked && leaf.conduct.declined_cycles >= DECLINED_CYCLES
+}
+
+pub fn hoarders(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
+    let mut frameworks =
+        audience.bidders().iter().map(|bidder| books.framework_at(bidder.framework));
+    let has_rival = frameworks.any(|framework| framework.offers.is_empty());
+    let patience = if has_rival { PATIENCE_OF_RIVALS } else { PATIENCE_ALONE };
+    let timeout = books.config().policy.offer_timeout;
+    let is_timeout_long = timeout.is_none_or(|timeout| timeout > SHORT_TIMEOUT);
+
+    let oldest_age = |framework: &Framework| {
+        let oldest = books.offers_to(framework, None).next();
+        oldest.map(|offer| now.since(offer.created_at))
+    };
+    let is_hoarder = |framework: &&Framework| {
+        // Once it is suppressed and the timeout is short, its last offers are on their way back.
+        let may_go_on =
+            is_timeout_long || !roles_where(books, framework, |leaf| leaf.takes_unasked).is_empty();
+        expired(books, framework) > 0
+            || oldest_age(framework).is_some_and(|age| age >= patience) && may_go_on
+    };
+    let hoarders = books.frameworks(None).filter(is_hoarder);
+    let by_holdings = hoarders.map(|it| (it.id(), dominant_share(books, &it.usage.offered)));
+    let finding = |framework: &Framework| {
+        let roles = roles_where(books, framework, |leaf| leaf.takes_unasked);
+        let mut cure = Cure::to("stop a framework from hoarding offers");
+        let mut steps = Vec::new();
+        if !roles.is_empty() {
+            cure.suppress(framework, &roles);
+            steps.push("suppress it, which its own revive undoes".to_owned());
+        }
+        if is_timeout_long {
+            cure.set_offer_timeout(SHORT_TIMEOUT);
+            steps.push(format!(
+                "take every framework's unanswered offers back after {SHORT_TIMEOUT}"
+            ));
+        }
+        Finding {
+            code: FindingCode::OfferHoarding,
+            observed: hoard_of(books, framework, now),
+            meaning: "Nobody else can have what is in an open offer. The scheduler is stuck, or \
+                      keeps offers in case work turns up."
+                .into(),
+            remedy: format!(
+                "Make the scheduler answer every offer at once. Until then, {}.",
+                steps.join(", and ")
+            ),
+            roles: roles.into_iter().take(MOST_NAMED).collect(),
+            frameworks: vec![framework.id().clone()],
+            change: Some(cure),
+        }
+    };
+    heaviest(by_holdings)
+        .into_iter()
+        .filter_map(|id| books.framework(id).ok())
+        .map(finding)
+        .collect()
+}
+
+fn hoard_of(books: &Allocator, framework: &Framework, now: Time) -> String {
+    let holds = books.offers_to(framework, None).next().map(|oldest| {
+        let offers = count(framework.offers.len(), "open offer");
+        let seconds = now.since(oldest.created_at).as_millis() / 1000;
+        format!("holds {offers} of {}, the oldest for {seconds}s", framework.usage.offered)
+    });
+    let lapsed = Some(expired(books, framework)).filter(|offers| *offers > 0);
+    let lapsed =
+        lapsed.map(|offers| format!("has let {} expire unanswered", count(offers, "offer")));
+    let deeds: Vec<_> = holds.into_iter().chain(lapsed).collect();
+    format!("Framework \"{}\" {}.", framework.id(), deeds.join(", and "))
+}
+
+fn expired(books: &Allocator, framework: &Framework) -> usize {
+    let leaves = framework.leaves.values().map(|leaf| books.leaf_at(*leaf));
+    leaves.filter(|leaf| leaf.takes_unasked).map(|leaf| leaf.conduct.expired as usize).sum()
+}
+
+pub fn idle_decliners(books: &Allocator) -> Vec<Finding> {
+    let finding = |framework: &Framework| {
+        let roles = roles_where(books, framework, is_idle_decliner);
+        let leaves = roles.iter().filter_map(|role| framework.leaves.get(role));
+        let cycles = leaves.map(|leaf| books.leaf_at(*leaf).conduct.declined_cycles).max()?;
+        let mut cure = Cure::to("suppress a framework that declines everything");
+        cure.suppress(framework, &roles);
+        Some(Finding {
+            code: FindingCode::IdleDecliner,
+            observed: format!(
+                "Framework \"{}\" has declined usable offers from {cycles} cycles in {}, and \
+                 accepted none since.",
+                framework.id(),
+                named("role", &roles)
+            ),
+            meaning:
+                "It seems to have no work, yet it keeps taking turns, and each of them delays \
+                      a framework that has."
+                    .into(),
+            remedy: "Have the scheduler suppress offers when idle, or put requests for what it \
+                     needs. The change suppresses it now; it then gets nothing unasked until it \
+                     revives."
+                .into(),
+            roles: roles.into_iter().take(MOST_NAMED).collect(),
+            frameworks: vec![framework.id().clone()],
+            change: Some(cure),
+        })
+    };
+    books.frameworks(None).filter_map(finding).take(MOST_NAMED).collect()
+}
+
+fn roles_where(
+    books: &Allocator,
+    framework: &Framework,
+    is: impl Fn(&Leaf) -> bool,
+) -> Vec<RoleName> {
+    let leaves = framework.leaves.iter().filter(|(_, leaf)| is(books.leaf_at(**leaf)));
+    leaves.map(|(role, _)| role.clone()).collect()
+}

@@ -1,0 +1,138 @@
+//! `idle_guarantee` and `guarantees_exceed_capacity`.
+
+use rustc_hash::FxHashSet;
+
+use super::conduct::is_idle_decliner;
+use super::{Cure, Finding, FindingCode};
+use crate::allocator::{Allocator, Reason, Role, RoleKey, Stage};
+use crate::insight::audience::Audience;
+use crate::insight::words::named;
+use crate::insight::{dominant_share, heaviest};
+use crate::resources::{Amount, Name, Quantities};
+
+/// One finding for each topmost role that has no use for its guarantee while others go short.
+pub fn idle(books: &Allocator, audience: &Audience) -> Vec<Finding> {
+    let tree = books.role_tree();
+    if tree.dues.owed_below.is_empty() {
+        return Vec::new();
+    }
+    let eager = audience.bidders().iter().filter(|bidder| {
+        let leaf = books.leaf_at(bidder.leaf);
+        !is_idle_decliner(leaf) || leaf.has_requests
+    });
+    let eager: FxHashSet<_> = eager.map(|bidder| bidder.role).collect();
+    let busy: FxHashSet<_> =
+        eager.iter().flat_map(|role| tree.path(*role)).map(|(key, _)| key).collect();
+    let cuts: Vec<_> = eager.iter().map(|role| (*role, kept_from(books, *role))).collect();
+    let kept = cuts.iter().fold(Quantities::NONE, |most, (_, cut)| most.greater(cut));
+    let waiting = cuts.iter().filter(|(_, cut)| !cut.is_empty());
+    let waiting = heaviest(waiting.map(|(role, _)| (&books.role_at(*role).name, 1.0)));
+
+    let siblings = busy.iter().flat_map(|role| books.role_at(*role).children.iter());
+    let idle = tree.top.iter().chain(siblings).filter(|role| !busy.contains(role));
+    let unused = |role: &Role| {
+        let owed = role.dues.as_ref().map(|dues| dues.owed.only(|name| kept.has(name)));
+        owed.filter(|owed| !owed.is_empty())
+    };
+    let idle = idle.filter_map(|key| {
+        let role = books.role_at(*key);
+        Some(((&role.name, *key), dominant_share(books, &unused(role)?)))
+    });
+    let finding = |(name, key): (&_, RoleKey)| {
+        let unused = unused(books.role_at(key)).unwrap_or_default();
+        let mut cure = Cure::to("free an idle guarantee");
+        unused.names().for_each(|name| _ = lower_to_use(books, key, name, &mut cure));
+        Finding {
+            code: FindingCode::IdleGuarantee,
+            observed: format!(
+                "Role \"{name}\" leaves {unused} of its guarantee unused and asks for nothing, \
+                 while offers to {} are cut to keep that free.",
+                named("role", &waiting)
+            ),
+            meaning:
+                "A guarantee is kept free whether or not its role has work, because tasks are \
+                      never preempted to get it back."
+                    .into(),
+            remedy:
+                "Lower the guarantee to what the role uses, unless it must be able to start at \
+                     once. It will then wait its fair turn like any other."
+                    .into(),
+            roles: vec![Clone::clone(name)],
+            frameworks: Vec::new(),
+            change: Some(cure),
+        }
+    };
+    heaviest(idle).into_iter().map(finding).collect()
+}
+
+/// What headroom keeps from `role`, in the resources of which little or nothing else is free.
+fn kept_from(books: &Allocator, role: RoleKey) -> Quantities {
+    let free = &books.totals().headroom;
+    let allowance = books.allowance(role, free, Stage::Guarantee);
+    let latest = books.cycles().newest_first().next();
+    let withheld = latest.and_then(|report| report.withheld.get(&Reason::QuotaHeadroom));
+    allowance.by_limits.less(&allowance.by_limits_and_headroom).only(|name| {
+        !allowance.by_limits_and_headroom.has(name) || withheld.is_some_and(|cut| cut.has(name))
+    })
+}
+
+/// Lowers the subtree's guarantees of `name` to what is consumed, and returns what they then add
+/// up to. A parent keeps enough to cover its children.
+fn lower_to_use(books: &Allocator, key: RoleKey, name: &Name, cure: &mut Cure) -> Amount {
+    let role = books.role_at(key);
+    let children = role.children.iter().filter(|child| books.role_at(**child).dues.is_some());
+    let below =
+        children.fold(Amount::ZERO, |sum, child| sum + lower_to_use(books, *child, name, cure));
+    let Some(guarantee) = role.quota.as_ref().and_then(|quota| quota.guarantees.get(name)) else {
+        return below;
+    };
+    let lowered = guarantee.min(role.consumed.get(name)).max(below);
+    if lowered != guarantee {
+        cure.set_guarantee(&role.name, name, lowered);
+    }
+    lowered
+}
+
+pub fn above_capacity(books: &Allocator) -> Option<Finding> {
+    let (promised, capacity) = (&books.role_tree().dues.promised_below, &books.totals().capacity);
+    let short = promised.less(capacity);
+    if short.is_empty() || books.agent_count() == 0 {
+        return None;
+    }
+    let mut cure = Cure::to("scale guarantees down to capacity");
+    let mut shares = Vec::new();
+    for (role, quota) in &books.config().quotas {
+        for (name, amount) in
+            quota.guarantees.quantities().iter().filter(|(name, _)| short.has(name))
+        {
+            let scaled = amount.scaled(capacity.get(name), promised.get(name));
+            let is_counted = [Name::GPUS, Name::PORTS].contains(name);
+            cure.set_guarantee(
+                role,
+                name,
+                if is_counted { Amount::whole(scaled.units()) } else { scaled },
+            );
+            shares.push((role, amount.to_f64() / promised.get(name).to_f64()));
+        }
+    }
+    let of_short = |amounts: &Quantities| amounts.only(|name| short.has(name));
+    Some(Finding {
+        code: FindingCode::GuaranteesExceedCapacity,
+        observed: format!(
+            "Guarantees add up to {}, but the active agents have {}: {short} too little.",
+            of_short(promised),
+            of_short(capacity)
+        ),
+        meaning: "Agents were lost or taken out of service, or a guarantee was forced. Guarantees \
+                  are served in fair order as far as they go, and roles without one get none of \
+                  these resources."
+            .into(),
+        remedy:
+            "Bring agents back or add some. If the loss is for good, lower the guarantees: the \
+                 change scales them all down in proportion."
+                .into(),
+        roles: heaviest(shares).into_iter().cloned().collect(),
+        frameworks: Vec::new(),
+        change: Some(cure),
+    })
+}

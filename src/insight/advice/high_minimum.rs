@@ -1,0 +1,166 @@
+//! `minimum_too_high`: a minimum keeps useful resources from frameworks that want them.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::{Cure, Finding, FindingCode, is_cpus_or_mem, least_useful, minimum_of};
+use crate::allocator::{Agent, Allocator, Miss, Reason};
+use crate::insight::audience::{Audience, Origin};
+use crate::insight::words::count;
+use crate::resources::{Bounds, Minimum, Quantities};
+
+/// Some crumbs are the price of any minimum. This much of the cluster is not crumbs.
+const STRANDED_SHARE: f64 = 0.05;
+/// Bounds the comparisons of minimums with sizes of agent.
+const MOST_COMPARISONS: usize = 2_000_000;
+
+/// The free pieces that one minimum turns away.
+struct Stranded<'a> {
+    minimum: &'a Minimum,
+    agents: usize,
+    has_empty_agent: bool,
+    amounts: Quantities,
+    /// Each of the minimum's alternatives, lowered as far as its pieces need.
+    lowered: Vec<Bounds>,
+}
+
+pub fn find(books: &Allocator, audience: &Audience) -> Vec<Finding> {
+    let mut findings = unreachable(books, audience);
+    for (origin, stranded) in stranded(books, audience) {
+        if stranded.has_empty_agent || stranded.share(books) >= STRANDED_SHARE {
+            let observed = format!(
+                "Frameworks want offers, but {} on {} is in pieces below the minimum {} of {origin}.",
+                stranded.amounts,
+                count(stranded.agents, "agent"),
+                stranded.minimum
+            );
+            let finding = || finding(&origin, observed, minimum_of(stranded.lowered));
+            findings.entry(origin.clone()).or_insert_with(finding);
+        }
+    }
+    findings.into_values().collect()
+}
+
+fn finding(origin: &Origin, observed: String, lower: Option<Minimum>) -> Finding {
+    let target = match &lower {
+        Some(lower) if !lower.alternatives().is_empty() => format!(" to {lower}"),
+        _ => String::new(),
+    };
+    Finding {
+        code: FindingCode::MinimumTooHigh,
+        observed,
+        meaning:
+            "What is below the minimum is offered to nobody, so it lies idle even where tasks \
+                  would fit in it."
+                .into(),
+        remedy: format!(
+            "Lower the minimum of {origin}{target}. There will be more and smaller offers; a \
+             framework that cannot use them can set a minimum of its own."
+        ),
+        roles: origin.role().cloned().into_iter().collect(),
+        frameworks: origin.framework().cloned().into_iter().collect(),
+        change: lower.map(|lower| {
+            let mut cure = Cure::to("lower a minimum that strands resources");
+            cure.set_minimum(origin, lower);
+            cure
+        }),
+    }
+}
+
+/// Minimums that no agent could meet even when empty.
+fn unreachable(books: &Allocator, audience: &Audience) -> BTreeMap<Origin, Finding> {
+    let sizes = books.agents_unordered().map(|agent| agent.total.quantities());
+    let sizes: FxHashSet<_> = sizes.filter(|size| !size.is_empty()).collect();
+    let takers = audience.bidders().iter().filter(|bidder| bidder.takes_unasked);
+    let mut minimums: BTreeMap<_, _> =
+        takers.map(|bidder| (Origin::of(books, bidder), &bidder.minimum)).collect();
+    minimums.insert(Origin::Policy, &books.config().policy.minimum);
+
+    let is_met = |minimum: &Minimum| sizes.iter().any(|size| minimum.is_met_by(size));
+    let checked = minimums.into_iter().take(MOST_COMPARISONS.checked_div(sizes.len()).unwrap_or(0));
+    checked
+        .filter(|(_, minimum)| !is_met(minimum))
+        .map(|(origin, minimum)| {
+            let observed =
+                format!("No agent could meet the minimum {minimum} of {origin}, even when empty.");
+            let lower = [balanced_default(), Minimum::mesos_default(), Minimum::default()];
+            let finding = finding(&origin, observed, lower.into_iter().find(is_met));
+            (origin, finding)
+        })
+        .collect()
+}
+
+/// `cpus:0.01;mem:32`.
+fn balanced_default() -> Minimum {
+    let either = Minimum::mesos_default();
+    let both = either.alternatives().iter().flat_map(Bounds::iter).collect();
+    minimum_of([both]).unwrap_or_default()
+}
+
+fn stranded<'a>(books: &'a Allocator, audience: &'a Audience) -> BTreeMap<Origin, Stranded<'a>> {
+    let mut found = BTreeMap::new();
+    for agent in books.agents_unordered().filter(|agent| agent.has_offerable()) {
+        // What an open offer leaves will be joined up with it again.
+        let attempt = agent.offers.is_empty().then(|| audience.furthest(agent)).flatten();
+        let Some(attempt) = attempt.filter(|attempt| attempt.bidder.takes_unasked) else {
+            continue;
+        };
+        let Err(Miss { reason: Reason::BelowMinimum, candidate, .. }) = &attempt.outcome else {
+            continue;
+        };
+        // A framework knows what its tasks need, and reservations have a finding of their own.
+        let origin = Origin::of(books, attempt.bidder);
+        if origin.framework().is_some()
+            || candidate.iter().any(|entry| entry.reserved_to().is_some())
+        {
+            continue;
+        }
+        let (piece, minimum) = (candidate.quantities(), &attempt.bidder.minimum);
+        let mut alternatives = minimum.alternatives().iter();
+        let Some(nearest) = alternatives.position(|one| is_useful(&piece, one, agent, &origin))
+        else {
+            continue;
+        };
+        let stranded = found.entry(origin).or_insert_with(|| Stranded {
+            minimum,
+            agents: 0,
+            has_empty_agent: false,
+            amounts: Quantities::NONE,
+            lowered: minimum.alternatives().to_vec(),
+        });
+        stranded.agents += 1;
+        stranded.has_empty_agent |= agent.tasks.is_empty();
+        stranded.amounts += &piece;
+        let lowered = &mut stranded.lowered[nearest];
+        *lowered = (lowered.iter())
+            .map(|(name, amount)| (name, amount.min(piece.get(name))))
+            .filter(|(_, amount)| !amount.is_zero())
+            .collect();
+    }
+    found
+}
+
+/// Whether `piece` has some of everything that `alternative` asks for, so that lowering it lets in
+/// nothing lopsided. The policy is for all agents, so it may not ask for what this one never has.
+fn is_useful(piece: &Quantities, alternative: &Bounds, agent: &Agent, origin: &Origin) -> bool {
+    let has = |name| piece.get(name) >= least_useful(name);
+    let is_excused = |name| {
+        *origin == Origin::Policy
+            && !is_cpus_or_mem(name)
+            && agent.total.iter().all(|entry| entry.name != *name)
+    };
+    let names = || alternative.iter().map(|(name, _)| name);
+    !agent.is_lopsided_part(piece)
+        && names().any(|name| is_cpus_or_mem(name) && has(name))
+        && names().all(|name| has(name) || is_excused(name))
+}
+
+impl Stranded<'_> {
+    /// Of cpus or of mem, whichever is less: much mem beside no cpus to speak of is no loss.
+    fn share(&self, books: &Allocator) -> f64 {
+        let amounts = self.amounts.iter().filter(|(name, _)| is_cpus_or_mem(name));
+        let total = &books.totals().total;
+        amounts.map(|(name, amount)| amount.to_f64() / total.get(name).to_f64()).fold(1.0, f64::min)
+    }
+}

@@ -1,0 +1,190 @@
+//! A set of hungry leaves, and the best that any of them could have of an agent.
+
+use std::fmt;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::allocator::{
+    Agent, Allocator, Bid, Bidder, FrameworkId, LeafKey, Miss, Policy, Reason, RoleKey,
+};
+use crate::resources::{Entry, RoleName};
+
+/// Bids for one pass over the agents. It keeps a reply quick where thousands of leaves meet tens
+/// of thousands of agents.
+const MOST_BIDS: usize = 60_000;
+
+pub struct Audience<'a> {
+    books: &'a Allocator,
+    /// One of each kind first, so that a few of them stand for the rest.
+    bidders: Vec<Bidder>,
+    kinds: usize,
+    by_leaf: FxHashMap<LeafKey, usize>,
+    /// The bidders in each role's subtree.
+    under_role: FxHashMap<&'a RoleName, Vec<usize>>,
+    bids_per_agent: usize,
+}
+
+/// How far one bidder got on one agent.
+pub struct Attempt<'a> {
+    pub bidder: &'a Bidder,
+    pub outcome: Result<Bid, Miss>,
+}
+
+/// Where the minimum that binds a leaf is set.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Policy,
+    Role(RoleName),
+    Framework(FrameworkId),
+    FrameworkRole(FrameworkId, RoleName),
+}
+
+impl<'a> Audience<'a> {
+    /// The hungry ones among `leaves`, to be tried on `agents` agents.
+    pub fn new(
+        books: &'a Allocator,
+        policy: &Policy,
+        leaves: impl Iterator<Item = LeafKey>,
+        agents: usize,
+    ) -> Self {
+        let hungry = leaves.filter(|leaf| books.is_hungry(*leaf));
+        let mut seen = FxHashSet::default();
+        let (mut bidders, alike): (Vec<_>, Vec<_>) =
+            hungry.map(|leaf| books.bidder(policy, leaf)).partition(|bidder| {
+                let wishes = (bidder.minimum.clone(), bidder.constraints.clone(), bidder.revocable);
+                let requester = bidder.has_requests.then_some(bidder.leaf);
+                seen.insert((nearest_quota(books, bidder.role), wishes, requester))
+            });
+        let kinds = bidders.len();
+        bidders.extend(alike);
+
+        let mut under_role = FxHashMap::<_, Vec<_>>::default();
+        for (index, bidder) in bidders.iter().enumerate() {
+            let path = books.role_tree().path(bidder.role).map(|(_, role)| role);
+            for role in path.filter(|role| !role.reserved.is_empty()) {
+                under_role.entry(&role.name).or_default().push(index);
+            }
+        }
+        let by_leaf = bidders.iter().enumerate().map(|(at, bidder)| (bidder.leaf, at)).collect();
+        let bids_per_agent = (MOST_BIDS / agents.max(1)).max(1);
+        Self { books, bidders, kinds, by_leaf, under_role, bids_per_agent }
+    }
+
+    /// Every hungry leaf in the cluster, to be tried on every agent that has something to offer.
+    pub fn everyone(books: &'a Allocator, policy: &Policy) -> Self {
+        let agents = books.agents_unordered().filter(|agent| agent.has_offerable()).count();
+        Self::new(books, policy, all_leaves(books), agents)
+    }
+
+    pub fn bidders(&self) -> &[Bidder] {
+        &self.bidders
+    }
+
+    pub fn bidder(&self, leaf: LeafKey) -> Option<&Bidder> {
+        self.by_leaf.get(&leaf).map(|index| &self.bidders[*index])
+    }
+
+    /// Whether some kinds of bidder go untried, to bound the work.
+    pub fn is_sampled(&self) -> bool {
+        self.kinds > self.bids_per_agent
+    }
+
+    /// The bidders worth trying on `agent`: those who could use its reservations, those who have
+    /// turned it down, and then one of each kind. Each filter may rule out one more of a kind.
+    pub fn for_agent<'s>(&'s self, agent: &'s Agent) -> impl Iterator<Item = &'s Bidder> {
+        let most = self.bids_per_agent;
+        let owners = agent.total.iter().filter_map(Entry::reserved_to);
+        let holders = owners.flat_map(move |owner| self.under(owner).take(1));
+        let with_filters = agent.filters().iter().filter_map(|filter| self.bidder(filter.leaf));
+        let general = if agent.refusals.is_some() { most } else { self.kinds.min(most) };
+        holders.chain(with_filters.take(most)).chain(self.bidders.iter().take(general))
+    }
+
+    /// Some of the bidders that may use what is reserved to `owner`.
+    pub fn under(&self, owner: &RoleName) -> impl Iterator<Item = &Bidder> + use<'_> {
+        let indexes = self.under_role.get(owner).map_or(&[][..], Vec::as_slice);
+        indexes.iter().take(self.bids_per_agent).map(|index| &self.bidders[*index])
+    }
+
+    /// The attempt that passes the most checks on an open agent. `None` if nobody is hungry.
+    pub fn furthest<'s>(&'s self, agent: &'s Agent) -> Option<Attempt<'s>> {
+        furthest_of(self.books, self.for_agent(agent), agent)
+    }
+}
+
+pub fn furthest_of<'a>(
+    books: &Allocator,
+    bidders: impl Iterator<Item = &'a Bidder>,
+    agent: &Agent,
+) -> Option<Attempt<'a>> {
+    let mut best: Option<Attempt> = None;
+    for bidder in bidders {
+        if best.as_ref().is_some_and(|best| best.bidder.leaf == bidder.leaf) {
+            continue;
+        }
+        let attempt = Attempt { bidder, outcome: books.best_bid(bidder, agent) };
+        if attempt.outcome.is_ok() {
+            return Some(attempt);
+        }
+        if best.as_ref().is_none_or(|best| attempt.reason() > best.reason()) {
+            best = Some(attempt);
+        }
+    }
+    best
+}
+
+pub fn all_leaves(books: &Allocator) -> impl Iterator<Item = LeafKey> {
+    books.frameworks(None).flat_map(|framework| framework.leaves.values().copied())
+}
+
+/// Roles with the same nearest quota are chopped alike.
+fn nearest_quota(books: &Allocator, role: RoleKey) -> Option<RoleKey> {
+    let mut path = books.role_tree().path(role);
+    path.find(|(_, role)| role.quota.is_some() || role.dues.is_some()).map(|(key, _)| key)
+}
+
+impl Attempt<'_> {
+    pub fn reason(&self) -> Reason {
+        self.outcome.as_ref().map_or_else(|miss| miss.reason, |_| Reason::Eligible)
+    }
+}
+
+impl Origin {
+    pub fn of(books: &Allocator, bidder: &Bidder) -> Self {
+        let spec = &books.framework_at(bidder.framework).spec;
+        if spec.role_wishes.get(&bidder.role_name).is_some_and(|wishes| wishes.minimum.is_some()) {
+            return Self::FrameworkRole(spec.id.clone(), bidder.role_name.clone());
+        }
+        if spec.wishes.minimum.is_some() {
+            return Self::Framework(spec.id.clone());
+        }
+        let mut path = books.role_tree().path(bidder.role).map(|(_, role)| role);
+        path.find(|role| role.settings.as_ref().is_some_and(|settings| settings.minimum.is_some()))
+            .map_or(Self::Policy, |role| Self::Role(role.name.clone()))
+    }
+
+    pub fn role(&self) -> Option<&RoleName> {
+        match self {
+            Self::Role(role) | Self::FrameworkRole(_, role) => Some(role),
+            Self::Policy | Self::Framework(_) => None,
+        }
+    }
+
+    pub fn framework(&self) -> Option<&FrameworkId> {
+        match self {
+            Self::Framework(id) | Self::FrameworkRole(id, _) => Some(id),
+            Self::Policy | Self::Role(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Policy => f.write_str("the policy"),
+            Self::Role(role) => write!(f, "role \"{role}\""),
+            Self::Framework(id) => write!(f, "framework \"{id}\""),
+            Self::FrameworkRole(id, role) => write!(f, "framework \"{id}\" in role \"{role}\""),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Small pieces of the sentences that insight writes.
+
+use std::fmt::Display;
+
+/// A sentence names this many; the reply's lists have more.
+const NAMES_IN_A_SENTENCE: usize = 3;
+
+/// `1 agent`, `3 agents`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `role "a"`, `roles "a" and "b"`, `roles "a", "b", "c" and others`.
+pub fn named(noun: &str, names: &[impl Display]) -> String {
+    let mut quoted: Vec<_> =
+        names.iter().take(NAMES_IN_A_SENTENCE).map(|name| format!("\"{name}\"")).collect();
+    if names.len() > NAMES_IN_A_SENTENCE {
+        quoted.push("others".into());
+    }
+    match quoted.split_last() {
+        None => format!("no {noun}"),
+        Some((only, [])) => format!("{noun} {only}"),
+        Some((last, rest)) => format!("{noun}s {} and {last}", rest.join(", ")),
+    }
+}
+
+/// The first few of `clauses`, as one.
+pub fn some_of(clauses: impl IntoIterator<Item = String>) -> String {
+    clauses.into_iter().take(NAMES_IN_A_SENTENCE).collect::<Vec<_>>().join(", and ")
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
