@@ -58,6 +58,7 @@ pub const BATCH_ENTRIES: Limit = Limit::of(250_000, "entries in one list");
 pub const HISTORY_LENGTH: usize = 10_000;
 pub const PAGE_ITEMS: Limit = Limit::of(10_000, "items on a page");
 pub const BODY_BYTES: Limit = Limit::of(16 << 20, "bytes (16 MiB) in a body");
+pub const MINIMUM_BYTES: Limit = Limit::of(1 << 20, "bytes (1 MiB) in a minimum");
 pub const CHANGE_BYTES: Limit = Limit::of(64 << 20, "bytes (64 MiB) in a change document");
 pub const QUEUED_WRITES: usize = 4096;
 pub const OPEN_STREAMS: Limit = Limit::of(25_000, "open streams and waiting polls");

@@ -1,9 +1,29 @@
 //! offerd shares a pool of machines fairly among teams and their schedulers.
+//!
+//! `docs/architecture.md` maps the modules. Each imports only those declared before it here.
+
+mod limits;
+
+mod resources;
 
 mod allocator;
+
 mod insight;
-mod limits;
-mod resources;
+
 mod store;
 
-fn main() {}
+mod metrics;
+
+mod engine;
+
+mod api;
+
+mod cli;
+
+// The books are many small, short-lived allocations, freed on other threads.
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,1 +1,6 @@
+//! Black-box tests of the built binary.
 
+mod support;
+
+mod conventions;
+mod openapi;

@@ -46,6 +46,7 @@ pub struct Allocator {
     /// By serial number, which is also by age.
     offers: OrdMap<u64, Arc<Offer>>,
     task_count: usize,
+    lost_task_count: usize,
     totals: Totals,
 
     timers: OrdSet<(Time, Timer)>,
@@ -77,6 +78,7 @@ impl Allocator {
             leaves: Slab::default(),
             offers: OrdMap::new(),
             task_count: 0,
+            lost_task_count: 0,
             totals: Totals::default(),
             timers: OrdSet::new(),
             filter_timers: OrdSet::new(),

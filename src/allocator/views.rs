@@ -169,19 +169,30 @@ impl Allocator {
         held.place.map_or(TaskState::Lost, |(agent, _)| self.agents[agent].task_state())
     }
 
-    /// By framework, then id.
-    pub fn tasks(&self, cursor: Option<(FrameworkId, TaskId)>) -> impl Iterator<Item = &Held> {
+    /// If so, some tasks are on no agent and under no leaf.
+    pub fn has_lost_tasks(&self) -> bool {
+        self.lost_task_count > 0
+    }
+
+    /// The tasks of the frameworks that `of` passes, by framework and then id.
+    pub fn tasks(
+        &self,
+        cursor: Option<(FrameworkId, TaskId)>,
+        of: impl Fn(&Framework) -> bool,
+    ) -> impl Iterator<Item = &Held> {
         let first = cursor
             .as_ref()
             .map_or(Bound::Unbounded, |(framework, _)| Bound::Included(framework.clone()));
-        self.frameworks.from(first).flat_map(move |framework| {
-            framework.tasks_after(
-                cursor
-                    .as_ref()
-                    .filter(|(id, _)| id == framework.id())
-                    .map(|(_, task)| task.clone()),
-            )
-        })
+        self.frameworks.from(first).filter(move |framework| of(framework)).flat_map(
+            move |framework| {
+                framework.tasks_after(
+                    cursor
+                        .as_ref()
+                        .filter(|(id, _)| id == framework.id())
+                        .map(|(_, task)| task.clone()),
+                )
+            },
+        )
     }
 
     fn first_serial_after(&self, cursor: Option<OfferId>) -> u64 {

@@ -39,6 +39,7 @@ impl Allocator {
             self.agenda.add(agent);
         }
         if let Some(lost_at) = task.lost_at {
+            self.lost_task_count -= 1;
             self.timers
                 .remove(&(lost_at + LOST_TASK_RETENTION, Timer::Lost(framework, task.id.clone())));
         }
@@ -70,6 +71,7 @@ impl Allocator {
         self.frameworks[framework]
             .tasks
             .insert(task.id.clone(), Held { task: task.clone(), place: None });
+        self.lost_task_count += 1;
         self.task_count += 1;
         self.journal.records.push(Record::Task(
             task.framework.clone(),

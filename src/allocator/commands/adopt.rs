@@ -30,16 +30,7 @@ impl Allocator {
         let framework_key = self.framework_key(&framework).map_err(unknown("framework"))?;
         let agent_key = self.agent_key(&agent).map_err(unknown("agent"))?;
         let (owner, host) = (&self.frameworks[framework_key], &self.agents[agent_key]);
-        let role = match (role, owner.spec.roles.as_slice()) {
-            (Some(role), _) => role,
-            (None, [only]) => only.clone(),
-            (None, _) => {
-                return Err(Error::invalid(
-                    "role",
-                    "say which of the framework's roles the task runs under",
-                ));
-            }
-        };
+        let role = owner.spec.role_or_only(role)?;
         let Some(&leaf) = owner.leaves.get(&role) else {
             return owner.spec.check_has([&role].into_iter(), "role");
         };

@@ -206,6 +206,17 @@ impl Allocator {
 }
 
 impl FrameworkSpec {
+    /// A framework with one role need not name it.
+    pub fn role_or_only(&self, named: Option<RoleName>) -> Result<RoleName, Error> {
+        match (named, self.roles.as_slice()) {
+            (Some(role), _) => Ok(role),
+            (None, [only]) => Ok(only.clone()),
+            (None, _) => {
+                Err(Error::invalid("role", "say which of the framework's roles this is for"))
+            }
+        }
+    }
+
     pub(super) fn check_has<'a>(
         &self,
         mut roles: impl Iterator<Item = &'a RoleName>,

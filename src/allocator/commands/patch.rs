@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Deserializer};
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Patch<T> {
     #[default]
@@ -13,6 +15,11 @@ pub enum Patch<T> {
 impl<T> Patch<T> {
     pub fn is_keep(&self) -> bool {
         matches!(self, Self::Keep)
+    }
+
+    /// The same, as part of a PUT.
+    pub fn or_reset(self) -> Self {
+        if self.is_keep() { Self::Reset } else { self }
     }
 
     pub fn apply(self, field: &mut T, default: T) {
@@ -33,6 +40,13 @@ impl<T> Patch<T> {
             Self::Reset => Patch::Reset,
             Self::Set(value) => Patch::Set(convert(value)),
         }
+    }
+}
+
+/// `null` resets. An absent field keeps, through `#[serde(default)]`.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patch<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map_or(Self::Reset, Self::Set))
     }
 }
 

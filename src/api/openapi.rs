@@ -1,0 +1,82 @@
+//! The OpenAPI document, which the handlers' annotations fill in, and its browser.
+
+use axum::Router;
+use utoipa::OpenApi;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use super::App;
+use super::problem::Problem;
+use super::wire::RoleSettingsIn;
+use crate::allocator::{Mode, TaskState};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "offerd",
+        description = "offerd shares a pool of machines (agents) among teams (roles) and their schedulers (frameworks).\n\n\
+            Bodies are JSON whatever `Content-Type` says. Unknown fields are refused, and read-only fields are ignored, so \
+            what a GET returned can be PUT back. PUT creates or replaces. PATCH is an RFC 7396 merge patch that creates what \
+            is absent: `null` resets a field, and `resources`, minimums and lists are replaced whole.\n\n\
+            A reply to a write may carry `warnings`, a list of sentences. Clients must ignore fields, codes, states and \
+            events that they do not know. In a path, a role may be `eng/ml` or `eng%2Fml`."
+    ),
+    tags(
+        (name = "Configuration", description = "Policy, roles and quotas. They share one version, which is their `ETag`."),
+        (name = "Cluster", description = "Agents, and everything that is on them."),
+        (name = "Frameworks", description = "What a scheduler calls."),
+        (name = "Insight", description = "Ask why, preview a change, and get advice."),
+        (name = "Operations", description = "Health and metrics."),
+    ),
+    components(schemas(Problem, RoleSettingsIn, Mode, TaskState))
+)]
+pub struct Outline;
+
+/// Serves the document at `/openapi.json`, and a browser that needs no outside network at `/docs`.
+pub fn browser(mut document: openapi::OpenApi) -> Router<App> {
+    document.info.license = None;
+    // The router needs a wildcard for a role's slashes, which OpenAPI has no word for.
+    let paths = std::mem::take(&mut document.paths.paths).into_iter();
+    document.paths.paths = paths.map(|(path, item)| (path.replace("{*", "{"), item)).collect();
+    for item in document.paths.paths.values_mut() {
+        [&mut item.get, &mut item.put, &mut item.patch, &mut item.post, &mut item.delete]
+            .into_iter()
+            .flatten()
+            .for_each(complete);
+    }
+    SwaggerUi::new("/docs")
+        .url("/openapi.json", document)
+        .config(Config::default().validator_url("none"))
+        .into()
+}
+
+/// Adds what many operations have in common.
+fn complete(operation: &mut Operation) {
+    for (status, description) in [
+        (
+            "4XX",
+            "Refused, and nothing changed: 400 unreadable, 404 not found, 409 conflicts with the state, 412 stale `If-Match`, 413 too large, 422 invalid.",
+        ),
+        ("503", "Not applied: send it again after `Retry-After`."),
+    ] {
+        let problem = Content::new(Some(Ref::from_schema_name("Problem")));
+        let response = ResponseBuilder::new()
+            .description(description)
+            .content("application/problem+json", problem);
+        operation.responses.responses.entry(status.into()).or_insert(response.into());
+    }
+    let has_reason = |parameter: &openapi::RefOr<openapi::path::Parameter>| matches!(parameter, openapi::RefOr::T(parameter) if parameter.name == "reason");
+    if let Some(parameters) =
+        operation.parameters.as_mut().filter(|parameters| parameters.iter().any(has_reason))
+    {
+        let if_match = ParameterBuilder::new()
+            .name("If-Match")
+            .parameter_in(ParameterIn::Header)
+            .description(Some(
+                "Write only if the configuration is still at this version, such as `\"7\"`.",
+            ))
+            .schema(Some(<String as utoipa::PartialSchema>::schema()));
+        parameters.push(if_match.build().into());
+    }
+}

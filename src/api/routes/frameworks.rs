@@ -1,0 +1,218 @@
+//! Frameworks and their tasks.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::reply::{Reply, Single, off_thread, ok};
+use crate::allocator::{
+    Allocator, Change, Context, Error, FrameworkId, FrameworkPatch, Held, TaskId, TaskState, Time,
+};
+use crate::api::App;
+use crate::api::extract::{Body, Path, Query, WriteQuery, Writing};
+use crate::api::wire::{
+    FrameworkIn, FrameworkOut, Manner, Nothing, Page, PageQuery, RolesIn, TaskOut, Warnings,
+    paged_query,
+};
+
+pub type FrameworkPath = Path<(FrameworkId,)>;
+type TaskPath = Path<(FrameworkId, TaskId)>;
+
+paged_query!(OwnTaskQuery { state: Option<TaskState>, });
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_frameworks))
+        .routes(routes!(get_framework, put_framework, patch_framework, delete_framework))
+        .routes(routes!(framework_heartbeat))
+        .routes(routes!(suppress))
+        .routes(routes!(revive))
+        .routes(routes!(list_own_tasks))
+        .routes(routes!(get_task, release_task))
+}
+
+/// List frameworks
+#[utoipa::path(get, path = "/v1/frameworks", tag = "Frameworks", params(PageQuery),
+    responses((status = 200, body = Page<FrameworkOut>, description = "Frameworks, by id.")))]
+async fn list_frameworks(State(app): State<App>, Query(query): Query<PageQuery>) -> Reply {
+    let (books, (size, cursor)) = (app.engine.snapshot(), query.paging()?);
+    off_thread(move || {
+        ok(size.of(books.frameworks(cursor), FrameworkOut::of, |framework| framework.id.clone()))
+    })
+    .await
+}
+
+/// Read a framework
+#[utoipa::path(get, path = "/v1/frameworks/{id}", tag = "Frameworks", params(("id" = FrameworkId, Path)),
+    responses((status = 200, body = FrameworkOut, description = "The framework.")))]
+async fn get_framework(State(app): State<App>, Path((id,)): FrameworkPath) -> Reply {
+    ok(FrameworkOut::of(app.engine.snapshot().framework(&id)?))
+}
+
+/// Register a framework
+///
+/// Registering again keeps its tasks and requests.
+#[utoipa::path(put, path = "/v1/frameworks/{id}", tag = "Frameworks", params(("id" = FrameworkId, Path), WriteQuery), request_body = FrameworkIn,
+    responses((status = 200, body = FrameworkOut, description = "Replaced."), (status = 201, body = FrameworkOut, description = "Created.")))]
+async fn put_framework(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Writing(context): Writing,
+    Body(input): Body<FrameworkIn>,
+) -> Reply {
+    write(&app, id, context, input, Manner::Put).await
+}
+
+/// Change a framework
+#[utoipa::path(patch, path = "/v1/frameworks/{id}", tag = "Frameworks", params(("id" = FrameworkId, Path), WriteQuery), request_body = FrameworkIn,
+    responses((status = 200, body = FrameworkOut, description = "Changed."), (status = 201, body = FrameworkOut, description = "Created.")))]
+async fn patch_framework(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Writing(context): Writing,
+    Body(input): Body<FrameworkIn>,
+) -> Reply {
+    write(&app, id, context, input, Manner::Patch).await
+}
+
+/// Delete a framework
+///
+/// Its tasks are released.
+#[utoipa::path(delete, path = "/v1/frameworks/{id}", tag = "Frameworks", params(("id" = FrameworkId, Path), WriteQuery),
+    responses((status = 204, description = "Deleted.")))]
+async fn delete_framework(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Writing(context): Writing,
+) -> Reply {
+    let single = change(&id, None, context, Warnings::default());
+    Ok(single.delete(&app, move |books| books.framework(&id).map(drop)).await?.1)
+}
+
+/// Give a sign of life
+///
+/// The framework's own writes, waiting polls and open streams are signs of life too. Plain reads are not.
+#[utoipa::path(post, path = "/v1/frameworks/{id}/heartbeat", tag = "Frameworks", params(("id" = FrameworkId, Path)),
+    responses((status = 200, body = FrameworkOut, description = "The framework.")))]
+async fn framework_heartbeat(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    _: Body<Nothing>,
+) -> Reply {
+    ok(app.engine.write(move |books, now| seen(books, &id, now)).await??)
+}
+
+/// Stop unrequested offers
+///
+/// Open offers stay open, and requests are still served.
+#[utoipa::path(post, path = "/v1/frameworks/{id}/suppress", tag = "Frameworks", params(("id" = FrameworkId, Path)), request_body = Option<RolesIn>,
+    responses((status = 200, body = FrameworkOut, description = "The framework.")))]
+async fn suppress(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Body(input): Body<RolesIn>,
+) -> Reply {
+    let roles = input.roles.unwrap_or_default();
+    ok(app
+        .engine
+        .write(move |books, now| {
+            books.suppress(&id, &roles, now).and_then(|()| seen(books, &id, now))
+        })
+        .await??)
+}
+
+/// Resume offers, and clear filters
+#[utoipa::path(post, path = "/v1/frameworks/{id}/revive", tag = "Frameworks", params(("id" = FrameworkId, Path)), request_body = Option<RolesIn>,
+    responses((status = 200, body = FrameworkOut, description = "The framework.")))]
+async fn revive(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Body(input): Body<RolesIn>,
+) -> Reply {
+    let roles = input.roles.unwrap_or_default();
+    ok(app
+        .engine
+        .write(move |books, now| {
+            books.revive(&id, &roles, now).and_then(|()| seen(books, &id, now))
+        })
+        .await??)
+}
+
+/// List a framework's tasks
+#[utoipa::path(get, path = "/v1/frameworks/{id}/tasks", tag = "Frameworks", params(("id" = FrameworkId, Path), OwnTaskQuery),
+    responses((status = 200, body = Page<TaskOut>, description = "Tasks, by id.")))]
+async fn list_own_tasks(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Query(query): Query<OwnTaskQuery>,
+) -> Reply {
+    let (books, (size, cursor)) = (app.engine.snapshot(), query.paging()?);
+    off_thread(move || {
+        let is_wanted =
+            |held: &&Held| query.state.is_none_or(|state| books.state_of(held) == state);
+        let tasks = books.framework(&id)?.tasks_after(cursor).filter(is_wanted);
+        ok(size.of(
+            tasks,
+            |held| TaskOut::of(&held.task, books.state_of(held)),
+            |task| task.id.clone(),
+        ))
+    })
+    .await
+}
+
+/// Read a task
+#[utoipa::path(get, path = "/v1/frameworks/{id}/tasks/{task}", tag = "Frameworks", params(("id" = FrameworkId, Path), ("task" = TaskId, Path)),
+    responses((status = 200, body = TaskOut, description = "The task.")))]
+async fn get_task(State(app): State<App>, Path((id, task)): TaskPath) -> Reply {
+    let books = app.engine.snapshot();
+    let held = books.framework(&id)?.task(&task)?;
+    ok(TaskOut::of(&held.task, books.state_of(held)))
+}
+
+/// Release a task's resources
+#[utoipa::path(delete, path = "/v1/frameworks/{id}/tasks/{task}", tag = "Frameworks", params(("id" = FrameworkId, Path), ("task" = TaskId, Path)),
+    responses((status = 204, description = "Released.")))]
+async fn release_task(State(app): State<App>, Path((id, task)): TaskPath) -> Reply {
+    app.engine.write(move |books, now| books.release(&id, &task, now)).await??;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn write(
+    app: &App,
+    id: FrameworkId,
+    context: Context,
+    input: FrameworkIn,
+    manner: Manner,
+) -> Reply {
+    let mut warnings = Warnings::default();
+    let single = change(&id, Some(input.into_patch(manner, &mut warnings)), context, warnings);
+    let known = id.clone();
+    Ok(single
+        .put(
+            app,
+            move |books| books.framework(&known).is_ok(),
+            move |books, now| seen(books, &id, now),
+        )
+        .await?
+        .1)
+}
+
+fn change(
+    id: &FrameworkId,
+    patch: Option<FrameworkPatch>,
+    context: Context,
+    warnings: Warnings,
+) -> Single {
+    let change = Change { frameworks: vec![(id.clone(), patch)], ..Default::default() };
+    Single { place: format!("frameworks.{id}"), change, context, warnings }
+}
+
+/// Takes note of a sign of life, and returns the framework.
+fn seen(books: &mut Allocator, id: &FrameworkId, now: Time) -> Result<FrameworkOut, Error> {
+    books.framework_heartbeat(id, now)?;
+    Ok(FrameworkOut::of(books.framework(id)?))
+}

@@ -1,0 +1,33 @@
+//! The handlers. Each is registered together with its part of the OpenAPI document.
+
+mod agents;
+mod answers;
+mod changes;
+mod cluster;
+mod frameworks;
+mod health;
+mod policy;
+mod reply;
+mod requests;
+mod roles;
+mod streams;
+
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+
+use super::App;
+use super::openapi::Outline;
+
+pub fn all() -> OpenApiRouter<App> {
+    OpenApiRouter::with_openapi(Outline::openapi())
+        .merge(policy::routes())
+        .merge(roles::routes())
+        .merge(changes::routes())
+        .merge(cluster::routes())
+        .merge(agents::routes())
+        .merge(frameworks::routes())
+        .merge(streams::routes())
+        .merge(answers::routes())
+        .merge(requests::routes())
+        .merge(health::routes())
+}

@@ -1,0 +1,110 @@
+//! The policy, and its minimum.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::reply::{Reply, Single, versioned};
+use crate::allocator::{Change, Context, Error, Patch, Policy, PolicyPatch, Version};
+use crate::api::App;
+use crate::api::extract::{Body, WriteQuery, Writing, read_body};
+use crate::api::problem::Problem;
+use crate::api::wire::{Manner, MinimumIn, MinimumOut, PolicyIn, PolicyOut, Read, Warnings};
+use crate::limits;
+use crate::resources::Reader;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_policy, patch_policy))
+        .routes(routes!(get_minimum, put_minimum))
+}
+
+/// Read the policy
+#[utoipa::path(get, path = "/v1/policy", tag = "Configuration",
+    responses((status = 200, body = PolicyOut, description = "The policy in force.")))]
+async fn get_policy(State(app): State<App>) -> Reply {
+    let (version, policy) = app.engine.policy();
+    versioned(version, Json(PolicyOut::of(version, &policy)))
+}
+
+/// Change the policy
+///
+/// It is in force from the next cycle, which the change itself starts. No offer is rescinded.
+#[utoipa::path(patch, path = "/v1/policy", tag = "Configuration", params(WriteQuery), request_body = PolicyIn,
+    responses((status = 200, body = PolicyOut, description = "The policy as changed.")))]
+async fn patch_policy(
+    State(app): State<App>,
+    Writing(context): Writing,
+    Body(input): Body<PolicyIn>,
+) -> Reply {
+    let mut warnings = Warnings::default();
+    let patch = input.into_patch(Manner::Patch, &mut warnings);
+    write(&app, patch, context, warnings, PolicyOut::of).await
+}
+
+/// Read the smallest offer worth making
+#[utoipa::path(get, path = "/v1/policy/min_allocatable_resources", tag = "Configuration",
+    responses((status = 200, body = MinimumOut, description = "The policy's minimum.")))]
+async fn get_minimum(State(app): State<App>) -> Reply {
+    let (version, policy) = app.engine.policy();
+    versioned(version, Json(MinimumOut::of(version, &policy)))
+}
+
+/// Set the smallest offer worth making
+///
+/// The body may be bare text, such as `cpus:0.01;mem:32`. The minimum is checked on each offer
+/// after quota has chopped it. One that no agent could meet even when empty needs `force`.
+#[utoipa::path(put, path = "/v1/policy/min_allocatable_resources", tag = "Configuration", params(WriteQuery),
+    request_body(content((MinimumIn = "application/json"), (String = "text/plain", example = "cpus:0.01;mem:32"))),
+    responses((status = 200, body = MinimumOut, description = "The minimum as set.")))]
+async fn put_minimum(State(app): State<App>, Writing(context): Writing, request: Request) -> Reply {
+    let body = read_body(request, limits::MINIMUM_BYTES).await?;
+    let text = std::str::from_utf8(&body).map_err(|error| {
+        Problem::unreadable(format!("the body is not UTF-8 ({error}): save it as UTF-8"))
+    })?;
+    let json = serde_json::from_str(text);
+    if let Some(error) = json.as_ref().err().filter(|_| text.trim_start().starts_with(['[', '{'])) {
+        return Err(Problem::unreadable(format!(
+            "the body is not JSON ({error}): correct it, or send text such as cpus:0.01;mem:32"
+        )));
+    }
+    let read = Read::with(Reader::default(), |reader| match &json {
+        Ok(json) => reader.minimum(json),
+        Err(_) => reader.minimum_from_text(text),
+    });
+    let mut warnings = Warnings::default();
+    let minimum =
+        warnings.take(read.map_err(|error| Error::invalid("min_allocatable_resources", error))?);
+    write(
+        &app,
+        PolicyPatch { minimum: Patch::Set(minimum), ..Default::default() },
+        context,
+        warnings,
+        MinimumOut::of,
+    )
+    .await
+}
+
+async fn write<T: serde::Serialize + Send + 'static>(
+    app: &App,
+    policy: PolicyPatch,
+    context: Context,
+    warnings: Warnings,
+    view: fn(Version, &Policy) -> T,
+) -> Reply {
+    let single = Single {
+        place: "policy".into(),
+        change: Change { policy, ..Default::default() },
+        context,
+        warnings,
+    };
+    let (version, reply) = single
+        .put(
+            app,
+            |_| true,
+            move |books, _| Ok(view(books.config().version, &books.config().policy)),
+        )
+        .await?;
+    versioned(version, reply)
+}

@@ -1,0 +1,97 @@
+//! A framework's requests for offers of a shape.
+
+use std::ops::Bound;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::frameworks::FrameworkPath;
+use super::reply::{Reply, created_or_ok, ok};
+use crate::allocator::{Allocator, Error, FrameworkId, RequestName, RequestSpec};
+use crate::api::App;
+use crate::api::extract::{Body, Path, Query};
+use crate::api::wire::{Page, PageQuery, RequestIn, RequestOut, Warnings};
+
+type RequestPath = Path<(FrameworkId, RequestName)>;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_requests)).routes(routes!(
+        get_request,
+        put_request,
+        delete_request
+    ))
+}
+
+/// List a framework's requests
+#[utoipa::path(get, path = "/v1/frameworks/{id}/requests", tag = "Frameworks", params(("id" = FrameworkId, Path), PageQuery),
+    responses((status = 200, body = Page<RequestOut>, description = "Requests, by name.")))]
+async fn list_requests(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    Query(query): Query<PageQuery>,
+) -> Reply {
+    let (books, (size, cursor)) = (app.engine.snapshot(), query.paging::<RequestName>()?);
+    let requests = books
+        .framework(&id)?
+        .requests
+        .range((cursor.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
+    ok(size.of(requests, RequestOut::of, |request| request.name.clone()))
+}
+
+/// Read a request
+#[utoipa::path(get, path = "/v1/frameworks/{id}/requests/{name}", tag = "Frameworks", params(("id" = FrameworkId, Path), ("name" = RequestName, Path)),
+    responses((status = 200, body = RequestOut, description = "The request.")))]
+async fn get_request(State(app): State<App>, Path((id, name)): RequestPath) -> Reply {
+    ok(view(&app.engine.snapshot(), &id, &name)?)
+}
+
+/// Ask for offers of a shape
+///
+/// They come in the framework's fair turn, under quota, even while the role is suppressed, and no
+/// minimum applies to them. Accepting one uses up one count. This clears the role's filters.
+#[utoipa::path(put, path = "/v1/frameworks/{id}/requests/{name}", tag = "Frameworks",
+    params(("id" = FrameworkId, Path), ("name" = RequestName, Path)), request_body = RequestIn,
+    responses((status = 200, body = RequestOut, description = "Replaced."), (status = 201, body = RequestOut, description = "Created.")))]
+async fn put_request(
+    State(app): State<App>,
+    Path((id, name)): RequestPath,
+    Body(input): Body<RequestIn>,
+) -> Reply {
+    let mut warnings = Warnings::default();
+    let alternatives = warnings.take(input.alternatives.0);
+    let outcome = app.engine.write(move |books, now| {
+        let role = books.framework(&id)?.spec.role_or_only(input.role)?;
+        warnings.extend(alternatives.names().filter_map(|name| books.warning_about(name)));
+        let is_new = books.put_request(
+            &id,
+            &name,
+            RequestSpec { role, alternatives, count: input.count.unwrap_or(1) },
+            now,
+        )?;
+        Ok::<_, Error>((created_or_ok(is_new), Json(warnings.on(view(books, &id, &name)?))))
+    });
+    Ok(outcome.await??.into_response())
+}
+
+/// Withdraw a request
+///
+/// Offers that were already made for it stay open.
+#[utoipa::path(delete, path = "/v1/frameworks/{id}/requests/{name}", tag = "Frameworks", params(("id" = FrameworkId, Path), ("name" = RequestName, Path)),
+    responses((status = 204, description = "Withdrawn.")))]
+async fn delete_request(State(app): State<App>, Path((id, name)): RequestPath) -> Reply {
+    app.engine.write(move |books, now| books.delete_request(&id, &name, now)).await??;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+fn view(books: &Allocator, id: &FrameworkId, name: &RequestName) -> Result<RequestOut, Error> {
+    books
+        .framework(id)?
+        .requests
+        .get_key_value(name)
+        .map(RequestOut::of)
+        .ok_or_else(|| Error::not_found("request", name))
+}

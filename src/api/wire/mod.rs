@@ -1,0 +1,23 @@
+//! The JSON of the API. `…In` types are read and turned into the allocator's; `…Out` types are
+//! made from a snapshot. Field comments here become the OpenAPI document's descriptions.
+
+mod agent;
+mod change;
+mod config;
+mod cycle;
+mod framework;
+mod object;
+mod offer;
+mod page;
+mod schemas;
+mod values;
+
+pub use self::agent::*;
+pub use self::change::*;
+pub use self::config::*;
+pub use self::cycle::*;
+pub use self::framework::*;
+pub use self::object::*;
+pub use self::offer::*;
+pub use self::page::*;
+pub use self::values::*;

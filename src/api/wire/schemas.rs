@@ -1,0 +1,145 @@
+//! OpenAPI schemas for the types that serialise themselves.
+
+use serde_json::{Value as Json, json};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+use super::values::*;
+use crate::allocator::*;
+use crate::resources::*;
+
+macro_rules! schemas {
+    ($($type:ty => $schema:expr;)*) => {$(
+        impl PartialSchema for $type {
+            fn schema() -> RefOr<Schema> {
+                schema_from($schema)
+            }
+        }
+
+        impl ToSchema for $type {}
+    )*};
+}
+
+fn schema_from(json: Json) -> RefOr<Schema> {
+    serde_json::from_value(json).expect("these schemas are fixed, and a test builds them all")
+}
+
+/// A map from a name to a `T`, or to `null` to delete.
+pub fn patch_map<T: ToSchema>() -> RefOr<Schema> {
+    let value = json!({"oneOf": [{"type": "null"}, {"$ref": format!("#/components/schemas/{}", T::name())}]});
+    let description = "From a name to its new value or a merge patch, or to `null` to delete it.";
+    schema_from(
+        json!({"type": ["object", "null"], "additionalProperties": value, "description": description}),
+    )
+}
+
+fn id(description: &str, example: &str) -> Json {
+    json!({"type": "string", "minLength": 1, "maxLength": 255, "description": description, "examples": [example]})
+}
+
+fn one_of(description: &str, names: &[&str]) -> Json {
+    json!({"type": "string", "enum": names, "description": description})
+}
+
+fn amounts(description: &str) -> Json {
+    json!({
+        "type": "object",
+        "additionalProperties": {"type": "number", "minimum": 0},
+        "description": description,
+        "examples": [{"cpus": 4, "mem": 8192}],
+    })
+}
+
+/// Text, a map or a list.
+fn any_form(description: &str, example: Json) -> Json {
+    let forms = json!([{"type": "string"}, {"type": "object"}, {"type": "array", "items": {"type": ["object", "array", "string"]}}]);
+    json!({"oneOf": forms, "description": description, "examples": [example]})
+}
+
+fn object(properties: Json) -> Json {
+    json!({"type": "object", "properties": properties})
+}
+
+fn list(items: Json) -> Json {
+    json!({"type": "array", "items": items})
+}
+
+fn mesos_resource() -> Json {
+    let (text, whole) = (json!({"type": "string"}), json!({"type": "integer", "minimum": 0}));
+    let labels = object(json!({"labels": list(object(json!({"key": text, "value": text})))}));
+    let kind = one_of("Only the first may be STATIC.", &["STATIC", "DYNAMIC"]);
+    let root = object(json!({"root": text}));
+    let source = one_of(
+        "MOUNT, BLOCK, and RAW with an id are never split.",
+        &["PATH", "MOUNT", "BLOCK", "RAW"],
+    );
+    let mut resource = object(json!({
+        "name": text,
+        "type": one_of("Which of `scalar`, `ranges` and `set` it has.", &["SCALAR", "RANGES", "SET"]),
+        "scalar": object(json!({"value": {"type": "number"}})),
+        "ranges": object(json!({"range": list(object(json!({"begin": whole, "end": whole})))})),
+        "set": object(json!({"item": list(text.clone())})),
+        "reservations": list(object(json!({"type": kind, "role": text, "principal": text, "labels": labels}))),
+        "disk": object(json!({
+            "source": object(json!({"type": source, "id": text, "profile": text, "path": root, "mount": root})),
+            "persistence": object(json!({"id": text, "principal": text})),
+            "volume": object(json!({"container_path": text, "mode": text})),
+        })),
+        "revocable": {"type": "object"},
+        "shared": {"type": "object"},
+        "provider_id": object(json!({"value": text})),
+    }));
+    resource["required"] = json!(["name", "type"]);
+    resource
+}
+
+schemas! {
+    AgentId => id("An agent's id, without slashes or control characters.", "node-1");
+    FrameworkId => id("A framework's id, without slashes or control characters.", "spark");
+    TaskId => id("A task's id, unique within its framework.", "web-1");
+    RequestName => id("A request's name, unique within its framework.", "workers");
+    RoleName => id("`*`, or a path in the role tree.", "eng/ml");
+    OfferId => id("Never reused. Later offers have greater ids.", "1a2e5c1f4d0-0000000002a");
+    OfferIdIn => id("An offer's `id`.", "1a2e5c1f4d0-0000000002a");
+    Name => id("A resource's name.", "gpus");
+    NameIn => id("A resource's name.", "gpus");
+    Version => json!({"type": "integer", "minimum": 0, "description": "The version of policy, roles and quotas.", "examples": [7]});
+    Weight => json!({"type": "number", "minimum": 0.000001, "maximum": 1e9, "description": "Counts only among siblings.", "examples": [2]});
+    Time => json!({"type": "string", "format": "date-time"});
+    Period => json!({"type": "string", "examples": ["1s"]});
+    DurationIn => json!({"type": ["string", "number"], "description": "Such as `500ms`, `5s` or `2m`, or a number of seconds. Anything over a year is a year.", "examples": ["5s"]});
+    TimeoutIn => json!({"type": ["string", "number"], "description": "A duration above zero, or `never`.", "examples": ["2m"]});
+    Text => json!({"type": ["string", "number", "boolean"], "description": "Text of at most 4096 bytes.", "examples": ["text"]});
+    LabelsIn => json!({"type": "object", "additionalProperties": {"type": "string"}, "examples": [{"job": "web"}]});
+    Fairness => one_of("`drf` is Mesos's order. `hdrf` also keeps a role's share of one resource from starving its child of another.", &["hdrf", "drf"]);
+    Mode => one_of("Only active agents are offered.", &["active", "inactive", "draining"]);
+    TaskState => one_of("A lost task holds nothing, and is listed for at most a day.", &["active", "draining", "unreachable", "lost"]);
+    Comparison => one_of("Values compare as text, and a regular expression must match the whole value.", &["equals", "not_equals", "matches", "not_matches", "exists", "not_exists"]);
+    Reason => one_of("What stands between free resources and a framework.", &[
+        "paused", "no_demand", "suppressed", "agent_inactive", "constraints", "in_use", "offered_elsewhere",
+        "reserved_elsewhere", "quota_limit", "quota_headroom", "below_minimum", "filtered", "eligible",
+    ]);
+    Quantities => amounts("Amounts, exact to a thousandth, without zeros. `mem` and `disk` are MiB; ranges and sets count their members.");
+    Bounds => amounts("Amounts in which 0 is not the same as absent.");
+    Chopped => object(json!({"quota_limit": amounts("Cut by a limit."), "quota_headroom": amounts("Kept back for guarantees.")}));
+    Minimum => json!({
+        "type": "array",
+        "items": amounts("One alternative: at least each of these."),
+        "description": "Alternatives, one of which must be met in full. An empty list lets any offer through.",
+        "examples": [[{"cpus": 0.01, "mem": 32}, {"disk": 32}]],
+    });
+    Resources => json!({
+        "type": "array",
+        "items": mesos_resource(),
+        "description": "Resources of one agent, in Mesos's v1 JSON.",
+        "examples": [[{"name": "cpus", "type": "SCALAR", "scalar": {"value": 4}}]],
+    });
+    Constraints => list(list(object(json!({"attribute": {"type": "string"}, "op": {"type": "string"}, "value": {"type": "string"}}))));
+    ResourcesIn => any_form("Mesos's text, a map, or Mesos's v1 JSON. `(role)` is a static reservation.", json!("cpus:8;mem:16GB;ports:[31000-32000]"));
+    OperandIn => any_form("Mesos's text, a map, or Mesos's v1 JSON. `(role)` is a dynamic reservation.", json!("cpus:1;mem:512"));
+    QuantitiesIn => any_form("A map, or text such as `cpus:4;mem:8GB`. In a patch, a map is merged and text replaces.", json!({"cpus": 4, "mem": "8GB"}));
+    MinimumIn => any_form(
+        "Text in which `;` is \"and\" and `|` is \"or\"; a list of maps; Mesos's scalar resources; or an object with `text`, `alternatives` or `accepted`.",
+        json!("cpus:0.01;mem:32")
+    );
+}

@@ -1,0 +1,159 @@
+//! The one thread that changes the books.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+use super::Cells;
+use crate::allocator::{Allocator, Period, Report, Time, Trigger};
+use crate::store::{self, Store};
+
+/// The least time from the end of one cycle to a triggered one, so that triggers coalesce.
+const TRIGGER_GAP: Duration = Duration::from_millis(10);
+/// A batch closes after this long, which bounds how long its first write waits for its last.
+const LONGEST_BATCH: Duration = Duration::from_millis(10);
+
+pub type Answer = Box<dyn FnOnce() + Send>;
+pub type Command = Box<dyn FnOnce(&mut Allocator, Time) -> Answer + Send>;
+
+pub enum Job {
+    Write(Command),
+    Cycle(oneshot::Sender<Arc<Report>>),
+    Stop,
+}
+
+pub struct Writer {
+    books: Allocator,
+    store: Box<dyn Store>,
+    cells: Arc<Cells>,
+    /// The time as the books know it. It never goes back.
+    now: Time,
+    last_tick: Time,
+    last_cycle_ended: Instant,
+}
+
+impl Writer {
+    pub fn new(books: Allocator, store: Box<dyn Store>, cells: Arc<Cells>) -> Self {
+        let now = cells.clock.now();
+        Self { books, store, cells, now, last_tick: now, last_cycle_ended: Instant::now() }
+    }
+
+    /// Returns an error if a commit fails. Memory may then differ from the store, so the books go.
+    pub fn run(mut self, queue: &Receiver<(Time, Job)>) -> Result<(), store::Error> {
+        loop {
+            let mut next = match queue.recv_timeout(self.idle_time()) {
+                Ok(job) => Some(job),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            };
+            let began = Instant::now();
+            let mut answers = Vec::new();
+            let mut is_changed = next.is_none() && self.advance_to(self.cells.clock.now());
+            let mut interruption = None;
+            while let Some((sent_at, job)) = next.take() {
+                // By when it was sent, so that a heartbeat is not late for having been queued.
+                is_changed |= self.advance_to(sent_at);
+                self.cells.metrics.queued_writes.sub(i64::from(!matches!(job, Job::Stop)));
+                let Job::Write(command) = job else {
+                    interruption = Some(job);
+                    break;
+                };
+                answers.push(command(&mut self.books, self.now));
+                if began.elapsed() < LONGEST_BATCH {
+                    next = queue.try_recv().ok();
+                }
+            }
+            let superseded = (is_changed || !answers.is_empty())
+                .then(|| self.commit_and_publish())
+                .transpose()?;
+            answers.into_iter().for_each(|answer| answer());
+            drop(superseded);
+
+            match interruption {
+                Some(Job::Stop) => return Ok(()),
+                Some(Job::Cycle(reply)) => {
+                    self.cycle(Trigger::Tick, |report| drop(reply.send(report)))?
+                }
+                Some(Job::Write(_)) | None => self.cycle_if_due()?,
+            }
+        }
+    }
+
+    /// Returns whether anything fell due.
+    fn advance_to(&mut self, time: Time) -> bool {
+        self.now = self.now.max(time);
+        let is_due = self.books.next_deadline().is_some_and(|deadline| deadline <= self.now);
+        if is_due {
+            self.books.advance(self.now);
+        }
+        is_due
+    }
+
+    /// How long until something has to be done unasked.
+    fn idle_time(&self) -> Duration {
+        let now = self.cells.clock.now();
+        let until = |time: Time| time.since(now).duration();
+        let policy = &self.books.config().policy;
+        let tick = until(self.last_tick + policy.allocation_interval);
+        let trigger = self
+            .books
+            .wants_cycle()
+            .then(|| TRIGGER_GAP.saturating_sub(self.last_cycle_ended.elapsed()));
+        let cycle = (!policy.paused).then(|| trigger.map_or(tick, |trigger| trigger.min(tick)));
+        let soonest = cycle.into_iter().chain(self.books.next_deadline().map(until)).min();
+        soonest.unwrap_or(Period::LONGEST.duration())
+    }
+
+    fn cycle_if_due(&mut self) -> Result<(), store::Error> {
+        let (policy, now) = (&self.books.config().policy, self.cells.clock.now());
+        if policy.paused {
+            return Ok(());
+        }
+        if self.last_tick + policy.allocation_interval <= now {
+            self.last_tick = now;
+            return self.cycle(Trigger::Tick, drop);
+        }
+        if self.books.wants_cycle() && self.last_cycle_ended.elapsed() >= TRIGGER_GAP {
+            return self.cycle(Trigger::Change, drop);
+        }
+        Ok(())
+    }
+
+    fn cycle(
+        &mut self,
+        trigger: Trigger,
+        answer: impl FnOnce(Arc<Report>),
+    ) -> Result<(), store::Error> {
+        let began = Instant::now();
+        // Loaded once, so that the whole cycle runs under one version.
+        let policy = self.cells.policy.load_full();
+        let mut report = self.books.cycle(&policy.1, trigger, self.cells.clock.now());
+        report.duration = began.elapsed();
+        let report = Arc::new(report);
+        self.books.log_cycle(report.clone());
+        self.cells.metrics.cycle_duration.observe(report.duration.as_secs_f64());
+        let superseded = self.commit_and_publish()?;
+        answer(report);
+        drop(superseded);
+        self.last_cycle_ended = Instant::now();
+        Ok(())
+    }
+
+    /// Returns the snapshot before, which takes time to free: do that after answering.
+    fn commit_and_publish(&mut self) -> Result<Arc<Allocator>, store::Error> {
+        let journal = self.books.take_journal();
+        if !journal.records.is_empty() {
+            let _timer = self.cells.metrics.commit_duration.start_timer();
+            self.store.commit(&journal.records)?;
+        }
+        let config = self.books.config();
+        if self.cells.policy.load().0 != config.version {
+            self.cells.policy.store(Arc::new((config.version, config.policy.clone())));
+        }
+        let superseded = self.cells.snapshot.swap(Arc::new(self.books.clone()));
+        self.cells.notices.announce(journal.events);
+        Ok(superseded)
+    }
+}
