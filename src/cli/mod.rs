@@ -1,5 +1,6 @@
 //! The command line.
 
+mod client;
 mod config_file;
 mod serve;
 mod server;
