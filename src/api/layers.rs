@@ -17,6 +17,7 @@ use super::problem::Problem;
 /// Listed from the inside out.
 pub fn wrap(router: Router<App>, app: &App) -> Router<App> {
     router
+        .layer(middleware::from_fn_with_state(app.clone(), super::standby::send_to_leader))
         .layer(middleware::from_fn(refuse_foreign_writes))
         .layer(CatchPanicLayer::custom(|_| Problem::internal("a handler panicked").into_response()))
         .layer(middleware::from_fn_with_state(app.clone(), observe))

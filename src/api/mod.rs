@@ -6,6 +6,7 @@ mod layers;
 mod openapi;
 mod problem;
 mod routes;
+mod standby;
 pub mod wire;
 
 use std::sync::Arc;

@@ -81,6 +81,7 @@ impl From<Unanswered> for Problem {
         match why {
             Unanswered::Busy => Self::unavailable("busy", why),
             Unanswered::Stopping => Self::unavailable("stopping", why),
+            Unanswered::NotLeading => Self::unavailable("no_leader", why),
             Unanswered::Unconfirmed => {
                 Self::new(StatusCode::INTERNAL_SERVER_ERROR, "unconfirmed", why)
             }

@@ -19,6 +19,8 @@ pub struct ConfigFile {
 pub struct ServerTable {
     pub listen: Option<String>,
     pub data_dir: Option<PathBuf>,
+    pub store: Option<String>,
+    pub advertise: Option<String>,
 }
 
 #[derive(Deserialize)]

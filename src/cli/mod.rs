@@ -2,8 +2,10 @@
 
 mod client;
 mod config_file;
+mod restore;
 mod serve;
 mod server;
+mod shared_store;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -23,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Run the server
     Serve(serve::Arguments),
+    /// Load a backup into an empty store
+    Restore(restore::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -32,6 +36,7 @@ pub fn main() -> ExitCode {
     log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     let outcome = match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Restore(arguments) => restore::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("offerd: {error:#}");

@@ -7,11 +7,15 @@ use anyhow::Context as _;
 
 use super::config_file::ConfigFile;
 use super::server::{self, Server};
+use super::shared_store;
 use crate::allocator::{Change, Context, Patch, Record};
 use crate::api::wire::Warnings;
-use crate::engine::Loaded;
+use crate::engine::{Contender, Loaded, Source};
 use crate::resources::Reader;
-use crate::store::Sqlite;
+use crate::store::postgres::Candidate;
+use crate::store::{self, Sqlite};
+
+pub const DATA_DIR: &str = "offerd-data";
 
 /// Flags beat variables, which beat the file.
 #[derive(clap::Args)]
@@ -22,6 +26,12 @@ pub struct Arguments {
     /// The folder for the SQLite store [default: ./offerd-data]
     #[arg(long, env = "OFFERD_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// A PostgreSQL URL, instead of a folder. Of the servers that share it, one leads
+    #[arg(long, env = "OFFERD_STORE", value_name = "URL", hide_env_values = true)]
+    store: Option<String>,
+    /// With --store, the URL at which clients reach this server [default: the listening address]
+    #[arg(long, env = "OFFERD_ADVERTISE", value_name = "URL")]
+    advertise: Option<String>,
     /// A TOML file: [server] has these settings, and the other tables seed an empty store
     #[arg(long, env = "OFFERD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -34,8 +44,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut file =
         arguments.config.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
     let listen = arguments.listen.or(file.server.listen).unwrap_or_else(|| "127.0.0.1:5050".into());
-    let data_dir =
-        arguments.data_dir.or(file.server.data_dir).unwrap_or_else(|| "offerd-data".into());
+    let data_dir = arguments.data_dir.or(file.server.data_dir);
+    let store = arguments.store.or(file.server.store);
+    let advertise = arguments.advertise.or(file.server.advertise);
 
     let mut warnings = Warnings::default();
     let reason = file.seed.reason.take().map(|reason| reason.0);
@@ -50,13 +61,35 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 
     // Before the store is touched, so that a taken port does not leave a seeded store behind.
     let listener = server::bind(&listen)?;
-    let mut loaded = Loaded::from(Box::new(Sqlite::open(&data_dir)?))?;
-    let source =
+    let origin =
         arguments.config.map_or("the command line".into(), |path| path.display().to_string());
-    seed_or_compare(&mut loaded, seed, reason).context(source)?;
-    tracing::info!(data_dir = ?data_dir, agents = loaded.books.agent_count(), tasks = loaded.books.task_count(), "store opened");
+    let prepare = move |loaded: &mut Loaded| {
+        seed_or_compare(loaded, seed.clone(), reason.clone())
+            .map_err(|error| store::Error(format!("{origin}: {error:#}")))
+    };
+    let source = match store {
+        Some(url) => {
+            if let Some(data_dir) = data_dir {
+                tracing::warn!(?data_dir, "the data directory is not used with a PostgreSQL store");
+            }
+            let target = shared_store::target(&url)?;
+            let address =
+                shared_store::advertised(advertise.as_deref(), "http", listener.local_addr()?)?;
+            tracing::info!(store = %target, advertise = address, "sharing a store");
+            let candidate = Candidate::new(target, address);
+            Source::Shared(Contender { candidate, prepare: Box::new(prepare) })
+        }
+        None => {
+            let data_dir = data_dir.unwrap_or_else(|| DATA_DIR.into());
+            let mut loaded = Loaded::from(Box::new(Sqlite::open(&data_dir)?))?;
+            prepare(&mut loaded)?;
+            let (agents, tasks) = (loaded.books.agent_count(), loaded.books.task_count());
+            tracing::info!(?data_dir, agents, tasks, "store opened");
+            loaded.into()
+        }
+    };
     server::runtime()?.block_on(async {
-        Server::start(loaded, listener)?.run_until(server::stop_signal()?).await
+        Server::start(source, listener)?.run_until(server::stop_signal()?).await
     })?;
     Ok(ExitCode::SUCCESS)
 }

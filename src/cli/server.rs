@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::api::App;
-use crate::engine::{Engine, Loaded, Stopped};
+use crate::engine::{Engine, Source, Stopped};
 use crate::metrics::Metrics;
 
 /// How long requests that are under way get to finish.
@@ -50,9 +50,9 @@ pub fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
 
 impl Server {
     /// Must be called inside the runtime.
-    pub fn start(loaded: Loaded, listener: TcpListener) -> anyhow::Result<Self> {
+    pub fn start(source: impl Into<Source>, listener: TcpListener) -> anyhow::Result<Self> {
         let metrics = Arc::new(Metrics::new()?);
-        let (engine, stopped) = loaded.start(metrics.clone())?;
+        let (engine, stopped) = source.into().start(metrics.clone())?;
         let (closing, mut is_closing) = watch::channel(false);
         let router = App::new(engine.clone(), metrics, is_closing.clone()).into_router();
         let address = listener.local_addr()?;

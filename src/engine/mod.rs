@@ -6,10 +6,11 @@
 
 mod clock;
 mod notices;
+mod standby;
 mod writer;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender, TrySendError};
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 
 use arc_swap::ArcSwap;
 use tokio::sync::oneshot;
@@ -17,6 +18,7 @@ use tokio::sync::oneshot;
 pub use self::clock::Clock;
 use self::notices::Notices;
 pub use self::notices::Subscription;
+pub use self::standby::{Contender, Standing};
 use self::writer::{Job, Writer};
 use crate::allocator::{Allocator, FrameworkId, Policy, Report, Time, Version};
 use crate::limits;
@@ -34,6 +36,7 @@ pub struct Engine {
 struct Cells {
     snapshot: ArcSwap<Allocator>,
     policy: ArcSwap<(Version, Arc<Policy>)>,
+    standing: ArcSwap<Standing>,
     notices: Notices,
     metrics: Arc<Metrics>,
     clock: Clock,
@@ -52,6 +55,8 @@ pub enum Unanswered {
     Busy,
     #[error("the server is stopping, so nothing was applied: try again")]
     Stopping,
+    #[error("no server is leading just now, so nothing was applied: try again")]
+    NotLeading,
     #[error(
         "the write was not confirmed, and may or may not be stored: read the state before you retry"
     )]
@@ -67,9 +72,33 @@ pub struct Loaded {
     store: Box<dyn Store>,
 }
 
+/// What a server runs on.
+pub enum Source {
+    Own(Box<Loaded>),
+    Shared(Contender),
+}
+
+impl From<Loaded> for Source {
+    fn from(loaded: Loaded) -> Self {
+        Self::Own(Box::new(loaded))
+    }
+}
+
+impl Source {
+    pub fn start(self, metrics: Arc<Metrics>) -> Result<(Engine, Stopped), store::Error> {
+        match self {
+            Self::Own(loaded) => loaded.start(metrics),
+            Self::Shared(contender) => contender.start(metrics),
+        }
+    }
+}
+
 impl Loaded {
-    pub fn from(mut store: Box<dyn Store>) -> Result<Self, store::Error> {
-        let clock = Clock::start();
+    pub fn from(store: Box<dyn Store>) -> Result<Self, store::Error> {
+        Self::with_clock(store, Clock::start())
+    }
+
+    fn with_clock(mut store: Box<dyn Store>, clock: Clock) -> Result<Self, store::Error> {
         let now = clock.now();
         let mut books = Allocator::new(store.begin_run(now)?);
         let mut is_new = true;
@@ -83,29 +112,73 @@ impl Loaded {
     }
 
     /// Stores whatever was done to the books since loading, and starts the loop.
-    pub fn start(self, metrics: Arc<Metrics>) -> Result<(Engine, Stopped), store::Error> {
-        let Self { mut books, clock, mut store, .. } = self;
-        store.commit(&books.take_journal().records)?;
-        books.restart_leases(clock.now());
-        let cells = Arc::new(Cells {
+    pub fn start(mut self, metrics: Arc<Metrics>) -> Result<(Engine, Stopped), store::Error> {
+        self.settle()?;
+        let cells = Cells::new(&self.books, Standing::Sole, metrics, self.clock);
+        let writer = Writer::new(self.books, self.store, cells.clone());
+        Engine::spawn(cells, |queue| writer.run(queue))
+    }
+
+    fn settle(&mut self) -> Result<(), store::Error> {
+        self.store.commit(&self.books.take_journal().records)?;
+        self.books.restart_leases(self.clock.now());
+        Ok(())
+    }
+}
+
+impl Cells {
+    fn new(
+        books: &Allocator,
+        standing: Standing,
+        metrics: Arc<Metrics>,
+        clock: Clock,
+    ) -> Arc<Self> {
+        Arc::new(Self {
             snapshot: ArcSwap::from_pointee(books.clone()),
             policy: ArcSwap::from_pointee((books.config().version, books.config().policy.clone())),
+            standing: ArcSwap::from_pointee(standing),
             notices: Notices::default(),
             metrics,
             clock,
-        });
-        let (jobs, queue) = mpsc::sync_channel(limits::QUEUED_WRITES);
-        let (report_stop, stopped) = oneshot::channel();
-        let writer = Writer::new(books, store, cells.clone());
-        std::thread::Builder::new()
-            .name("writer".into())
-            .spawn(move || report_stop.send(writer.run(&queue)))
-            .map_err(|error| store::Error(format!("cannot start the writer thread: {error}")))?;
-        Ok((Engine { cells, jobs }, stopped))
+        })
+    }
+
+    /// Returns the snapshot before.
+    fn publish(&self, books: &Allocator) -> Arc<Allocator> {
+        let (config, published) = (books.config(), self.policy.load());
+        if published.0 != config.version || !Arc::ptr_eq(&published.1, &config.policy) {
+            self.policy.store(Arc::new((config.version, config.policy.clone())));
+        }
+        self.snapshot.swap(Arc::new(books.clone()))
     }
 }
 
 impl Engine {
+    fn spawn(
+        cells: Arc<Cells>,
+        work: impl FnOnce(&Receiver<(Time, Job)>) -> Result<(), store::Error> + Send + 'static,
+    ) -> Result<(Self, Stopped), store::Error> {
+        let (jobs, queue) = mpsc::sync_channel(limits::QUEUED_WRITES);
+        let (report_stop, stopped) = oneshot::channel();
+        std::thread::Builder::new()
+            .name("writer".into())
+            .spawn(move || report_stop.send(work(&queue)))
+            .map_err(|error| store::Error(format!("cannot start the writer thread: {error}")))?;
+        Ok((Self { cells, jobs }, stopped))
+    }
+
+    /// A leader whose lease has run out is a standby, even before the writer has noticed.
+    pub fn standing(&self) -> Standing {
+        match &**self.cells.standing.load() {
+            Standing::Leader(lease) if !lease.is_held() => Standing::Standby(None),
+            standing => standing.clone(),
+        }
+    }
+
+    pub fn is_leading(&self) -> bool {
+        !matches!(self.standing(), Standing::Standby(_))
+    }
+
     pub fn snapshot(&self) -> Arc<Allocator> {
         self.cells.snapshot.load_full()
     }
@@ -151,6 +224,9 @@ impl Engine {
     }
 
     fn submit(&self, job: Job) -> Result<(), Unanswered> {
+        if !self.is_leading() {
+            return Err(Unanswered::NotLeading);
+        }
         let queued = &self.cells.metrics.queued_writes;
         queued.inc();
         self.jobs.try_send((self.now(), job)).map_err(|error| {

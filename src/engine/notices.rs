@@ -45,6 +45,11 @@ impl Notices {
         }
     }
 
+    /// Ends every subscription.
+    pub fn hang_up(&self) {
+        self.channels().clear();
+    }
+
     fn channels(&self) -> MutexGuard<'_, Channels> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

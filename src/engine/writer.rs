@@ -8,12 +8,15 @@ use tokio::sync::oneshot;
 
 use super::Cells;
 use crate::allocator::{Allocator, Period, Report, Time, Trigger};
+use crate::store::postgres::Lease;
 use crate::store::{self, Store};
 
 /// The least time from the end of one cycle to a triggered one, so that triggers coalesce.
 const TRIGGER_GAP: Duration = Duration::from_millis(10);
 /// A batch closes after this long, which bounds how long its first write waits for its last.
 const LONGEST_BATCH: Duration = Duration::from_millis(10);
+/// How long an idle writer may take to notice that its lease is lost.
+const LEASE_CHECK_GAP: Duration = Duration::from_millis(100);
 
 pub type Answer = Box<dyn FnOnce() + Send>;
 pub type Command = Box<dyn FnOnce(&mut Allocator, Time) -> Answer + Send>;
@@ -28,6 +31,8 @@ pub struct Writer {
     books: Allocator,
     store: Box<dyn Store>,
     cells: Arc<Cells>,
+    /// `None` if the store is this server's own.
+    lease: Option<Lease>,
     /// The time as the books know it. It never goes back.
     now: Time,
     last_tick: Time,
@@ -37,12 +42,25 @@ pub struct Writer {
 impl Writer {
     pub fn new(books: Allocator, store: Box<dyn Store>, cells: Arc<Cells>) -> Self {
         let now = cells.clock.now();
-        Self { books, store, cells, now, last_tick: now, last_cycle_ended: Instant::now() }
+        Self {
+            books,
+            store,
+            cells,
+            lease: None,
+            now,
+            last_tick: now,
+            last_cycle_ended: Instant::now(),
+        }
+    }
+
+    pub fn under(self, lease: Lease) -> Self {
+        Self { lease: Some(lease), ..self }
     }
 
     /// Returns an error if a commit fails. Memory may then differ from the store, so the books go.
     pub fn run(mut self, queue: &Receiver<(Time, Job)>) -> Result<(), store::Error> {
         loop {
+            self.check_lease()?;
             let mut next = match queue.recv_timeout(self.idle_time()) {
                 Ok(job) => Some(job),
                 Err(RecvTimeoutError::Timeout) => None,
@@ -81,6 +99,11 @@ impl Writer {
         }
     }
 
+    /// Offers and heartbeats make no commit that the store could refuse.
+    fn check_lease(&self) -> Result<(), store::Error> {
+        self.lease.as_ref().map_or(Ok(()), Lease::check)
+    }
+
     /// Returns whether anything fell due.
     fn advance_to(&mut self, time: Time) -> bool {
         self.now = self.now.max(time);
@@ -102,8 +125,9 @@ impl Writer {
             .wants_cycle()
             .then(|| TRIGGER_GAP.saturating_sub(self.last_cycle_ended.elapsed()));
         let cycle = (!policy.paused).then(|| trigger.map_or(tick, |trigger| trigger.min(tick)));
-        let soonest = cycle.into_iter().chain(self.books.next_deadline().map(until)).min();
-        soonest.unwrap_or(Period::LONGEST.duration())
+        let lease_check = self.lease.as_ref().map(|_| LEASE_CHECK_GAP);
+        let waits = [cycle, self.books.next_deadline().map(until), lease_check];
+        waits.into_iter().flatten().min().unwrap_or(Period::LONGEST.duration())
     }
 
     fn cycle_if_due(&mut self) -> Result<(), store::Error> {
@@ -143,16 +167,13 @@ impl Writer {
 
     /// Returns the snapshot before, which takes time to free: do that after answering.
     fn commit_and_publish(&mut self) -> Result<Arc<Allocator>, store::Error> {
+        self.check_lease()?;
         let journal = self.books.take_journal();
         if !journal.records.is_empty() {
             let _timer = self.cells.metrics.commit_duration.start_timer();
             self.store.commit(&journal.records)?;
         }
-        let config = self.books.config();
-        if self.cells.policy.load().0 != config.version {
-            self.cells.policy.store(Arc::new((config.version, config.policy.clone())));
-        }
-        let superseded = self.cells.snapshot.swap(Arc::new(self.books.clone()));
+        let superseded = self.cells.publish(&self.books);
         self.cells.notices.announce(journal.events);
         Ok(superseded)
     }

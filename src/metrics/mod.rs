@@ -14,6 +14,7 @@ use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
 
+use self::exposition::Exposition;
 use crate::allocator::Allocator;
 
 const SECONDS: [f64; 16] = [
@@ -82,9 +83,14 @@ impl Metrics {
         self.http_duration.with_label_values(&[method, route]).observe(took.as_secs_f64());
     }
 
-    /// The text for a scrape. Without books, it has only the process's own metrics.
+    /// The text for a scrape. Without books, as on a standby, it has only the process's own metrics.
     pub fn render(&self, books: Option<&Allocator>) -> prometheus::Result<String> {
         let mut text = books.map(books::render).unwrap_or_default();
+        let mut standing = Exposition::default();
+        standing
+            .family("offerd_leader", "gauge", "1 on the server that leads, and 0 on a standby.")
+            .sample(&[], u8::from(books.is_some()));
+        text.push_str(&standing.finish());
         TextEncoder::new().encode_utf8(&self.registry.gather(), &mut text)?;
         Ok(text)
     }

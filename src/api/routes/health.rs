@@ -37,6 +37,9 @@ async fn readyz(State(app): State<App>) -> Reply {
             "the server is stopping: use another, or wait for its restart",
         ));
     }
+    if !app.engine.is_leading() {
+        return Err(Problem::unavailable("standby", "this server does not lead: use another"));
+    }
     ok(HealthOut { status: "ok" })
 }
 
@@ -45,7 +48,8 @@ async fn readyz(State(app): State<App>) -> Reply {
     responses((status = 200, body = String, content_type = "text/plain", description = "Prometheus's text format.")))]
 async fn metrics(State(app): State<App>) -> Reply {
     off_thread(move || {
-        let text = app.metrics.render(Some(&app.engine.snapshot())).map_err(Problem::internal)?;
+        let books = app.engine.is_leading().then(|| app.engine.snapshot());
+        let text = app.metrics.render(books.as_deref()).map_err(Problem::internal)?;
         Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
             .into_response())
     })

@@ -2,6 +2,7 @@
 
 mod agents;
 mod answers;
+mod backup;
 mod changes;
 mod cluster;
 mod frameworks;
@@ -29,5 +30,6 @@ pub fn all() -> OpenApiRouter<App> {
         .merge(streams::routes())
         .merge(answers::routes())
         .merge(requests::routes())
+        .merge(backup::routes())
         .merge(health::routes())
 }

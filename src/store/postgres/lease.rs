@@ -8,6 +8,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
 use super::target::describe;
+use crate::store::Error;
 
 /// By the database's clock, from the last renewal.
 pub(super) const LENGTH: Duration = Duration::from_secs(5);
@@ -43,6 +44,10 @@ impl Lease {
     /// Reads the clock, so that it is right even in the first instant after a freeze.
     pub fn is_held(&self) -> bool {
         self.until().is_ok()
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        self.until().map(drop).map_err(Error)
     }
 
     /// Waits until the lease is lost, and says why.

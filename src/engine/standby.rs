@@ -1,0 +1,137 @@
+//! Taking turns with other servers on one store. The writer's thread stands by, leads for a term,
+//! and stands by again. Every term starts from a fresh load, never from the memory of the last.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tokio::runtime;
+
+use super::writer::Job;
+use super::{Cells, Clock, Engine, Loaded, Stopped};
+use crate::allocator::{Allocator, Time};
+use crate::metrics::Metrics;
+use crate::store::postgres::{Candidate, Lease, Outcome, Postgres};
+use crate::store::{self, Store};
+
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// Whether this server may answer for the cluster.
+#[derive(Clone)]
+pub enum Standing {
+    /// The store is its own.
+    Sole,
+    Leader(Lease),
+    /// With the leader's address, if there is one.
+    Standby(Option<String>),
+}
+
+/// Runs on the books of each term before it starts, to seed an empty store.
+pub type Prepare = Box<dyn FnMut(&mut Loaded) -> Result<(), store::Error> + Send>;
+
+/// A server that shares its store.
+pub struct Contender {
+    pub candidate: Candidate,
+    pub prepare: Prepare,
+}
+
+type Queue = Receiver<(Time, Job)>;
+
+impl Contender {
+    pub(super) fn start(self, metrics: Arc<Metrics>) -> Result<(Engine, Stopped), store::Error> {
+        let cells =
+            Cells::new(&Allocator::new(0), Standing::Standby(None), metrics, Clock::start());
+        Engine::spawn(cells.clone(), move |queue| self.run(&cells, queue))
+    }
+
+    fn run(mut self, cells: &Arc<Cells>, queue: &Queue) -> Result<(), store::Error> {
+        // Its own, so that no flood of requests can delay the renewal of the lease.
+        let mut runtime = runtime::Builder::new_multi_thread();
+        let runtime = runtime.worker_threads(1).thread_name("database").enable_all().build()?;
+        let outcome = self.take_turns(&runtime, cells, queue);
+        runtime.block_on(self.candidate.resign());
+        runtime.shutdown_background();
+        outcome
+    }
+
+    fn take_turns(
+        &mut self,
+        runtime: &runtime::Runtime,
+        cells: &Arc<Cells>,
+        queue: &Queue,
+    ) -> Result<(), store::Error> {
+        let mut last_news = String::new();
+        loop {
+            let (leader, news) = match runtime.block_on(self.candidate.stand(cells.clock.now()))? {
+                Outcome::Won(store) => match self.lead(store, cells, queue)? {
+                    Some(why) => (None, format!("no longer leading: {why}")),
+                    None => return Ok(()),
+                },
+                Outcome::Lost(Some(leader)) => (Some(leader), "standing by".into()),
+                Outcome::Lost(None) => (None, "waiting for a leader".into()),
+                Outcome::Away(error) => (None, error.0),
+            };
+            let said = format!("{news} {leader:?}");
+            match &leader {
+                _ if said == last_news => {}
+                Some(leader) => tracing::info!(leader, "{news}"),
+                None => tracing::warn!("{news}"),
+            }
+            last_news = said;
+            cells.standing.store(Arc::new(Standing::Standby(leader)));
+            if is_told_to_stop(cells, queue) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns why the lease was lost, or `None` if the server was told to stop.
+    fn lead(
+        &mut self,
+        store: Postgres,
+        cells: &Arc<Cells>,
+        queue: &Queue,
+    ) -> Result<Option<store::Error>, store::Error> {
+        let lease = store.lease();
+        cells.standing.store(Arc::new(Standing::Standby(None)));
+        let outcome = self.serve(Box::new(store), &lease, cells, queue);
+        let was_held = lease.is_held();
+        lease.end("its term is over");
+        cells.notices.hang_up();
+        match outcome {
+            Ok(()) => Ok(None),
+            Err(error) if was_held => Err(error),
+            Err(error) => Ok(Some(error)),
+        }
+    }
+
+    fn serve(
+        &mut self,
+        store: Box<dyn Store>,
+        lease: &Lease,
+        cells: &Arc<Cells>,
+        queue: &Queue,
+    ) -> Result<(), store::Error> {
+        let began = Instant::now();
+        let mut loaded = Loaded::with_clock(store, cells.clock)?;
+        (self.prepare)(&mut loaded)?;
+        loaded.settle()?;
+        let Loaded { books, store, .. } = loaded;
+        cells.publish(&books);
+        cells.standing.store(Arc::new(Standing::Leader(lease.clone())));
+        let (agents, tasks) = (books.agent_count(), books.task_count());
+        tracing::info!(agents, tasks, loaded_in = ?began.elapsed(), "leading");
+        super::Writer::new(books, store, cells.clone()).under(lease.clone()).run(queue)
+    }
+}
+
+/// Waits a while, and drops the jobs that were queued just as a term ended.
+fn is_told_to_stop(cells: &Cells, queue: &Queue) -> bool {
+    loop {
+        match queue.recv_timeout(LOOK_EVERY) {
+            Ok((_, Job::Stop)) | Err(RecvTimeoutError::Disconnected) => return true,
+            Ok(_) => cells.metrics.queued_writes.dec(),
+            Err(RecvTimeoutError::Timeout) => return false,
+        }
+    }
+}
