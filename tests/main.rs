@@ -3,4 +3,5 @@
 mod support;
 
 mod conventions;
+mod insight;
 mod openapi;

@@ -28,6 +28,7 @@ pub struct App {
     /// True once the server is shutting down, which ends waiting polls and open streams.
     closing: watch::Receiver<bool>,
     stream_slots: Arc<Semaphore>,
+    preview_slots: Arc<Semaphore>,
 }
 
 impl App {
@@ -37,6 +38,7 @@ impl App {
             metrics,
             closing,
             stream_slots: Arc::new(Semaphore::new(limits::OPEN_STREAMS.most)),
+            preview_slots: Arc::new(Semaphore::new(limits::PREVIEWS.most)),
         }
     }
 

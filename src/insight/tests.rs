@@ -8,7 +8,8 @@ use crate::allocator::*;
 fn add_framework(books: &mut Allocator, id: &str) {
     let roles = Patch::Set(vec![id.parse().unwrap()]);
     let patch = FrameworkPatch { roles, ..Default::default() };
-    let change = Change { frameworks: vec![(id.parse().unwrap(), Some(patch))], ..Default::default() };
+    let change =
+        Change { frameworks: vec![(id.parse().unwrap(), Some(patch))], ..Default::default() };
     books.apply(change, &Context::default(), Time(0)).unwrap();
 }
 
@@ -17,7 +18,9 @@ fn hoarding_is_found_long_before_the_default_timeout() {
     let mut books = Allocator::new(1);
     let resources = Patch::Set("cpus:1;mem:64".parse().unwrap());
     let agent = ("a".parse().unwrap(), Some(AgentPatch { resources, ..Default::default() }));
-    books.apply(Change { agents: vec![agent], ..Default::default() }, &Context::default(), Time(0)).unwrap();
+    books
+        .apply(Change { agents: vec![agent], ..Default::default() }, &Context::default(), Time(0))
+        .unwrap();
     add_framework(&mut books, "hoarder");
     books.cycle(&Policy::default(), Trigger::Tick, Time(0));
     assert!(advise(&books, Time(29_999)).is_empty());

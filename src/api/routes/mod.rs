@@ -7,6 +7,7 @@ mod changes;
 mod cluster;
 mod frameworks;
 mod health;
+mod insight;
 mod policy;
 mod reply;
 mod requests;
@@ -30,6 +31,7 @@ pub fn all() -> OpenApiRouter<App> {
         .merge(streams::routes())
         .merge(answers::routes())
         .merge(requests::routes())
+        .merge(insight::routes())
         .merge(backup::routes())
         .merge(health::routes())
 }

@@ -6,6 +6,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::values::*;
 use crate::allocator::*;
+use crate::insight::FindingCode;
 use crate::resources::*;
 
 macro_rules! schemas {
@@ -118,6 +119,10 @@ schemas! {
     Reason => one_of("What stands between free resources and a framework.", &[
         "paused", "no_demand", "suppressed", "agent_inactive", "constraints", "in_use", "offered_elsewhere",
         "reserved_elsewhere", "quota_limit", "quota_headroom", "below_minimum", "filtered", "eligible",
+    ]);
+    FindingCode => one_of("Each has a section in docs/tuning.md.", &[
+        "lopsided_offers", "minimum_too_high", "stranded_reservation", "idle_guarantee",
+        "guarantees_exceed_capacity", "offer_hoarding", "idle_decliner", "starved_role",
     ]);
     Quantities => amounts("Amounts, exact to a thousandth, without zeros. `mem` and `disk` are MiB; ranges and sets count their members.");
     Bounds => amounts("Amounts in which 0 is not the same as absent.");

@@ -7,7 +7,7 @@ use crate::allocator::{Agent, Allocator, Bidder, LeafKey, Miss, Policy, Reason};
 use crate::insight::audience::{Audience, Origin};
 use crate::insight::heaviest;
 use crate::insight::words::{count, named, some_of};
-use crate::resources::{Bounds, Minimum, Name, Quantities, RoleName};
+use crate::resources::{Bounds, Entry, Minimum, Name, Quantities, RoleName};
 
 /// How many of an agent's decliners are asked what they would be offered next.
 const DECLINERS_ASKED: usize = 2;
@@ -146,7 +146,7 @@ fn cure(books: &Allocator, leaks: &BTreeMap<Origin, Leak>) -> (Cure, String) {
     for (origin, leak) in leaks {
         let Some(tighter) = leak.tightened() else { continue };
         let is_shut_out = |agent: &&Agent| {
-            let total = agent.total.quantities();
+            let total = agent.total.quantities_where(Entry::is_plain);
             leak.minimum.is_met_by(&total) && !tighter.is_met_by(&total)
         };
         let shut_out = match origin {

@@ -172,7 +172,7 @@ impl Teller<'_> {
         self.blame_leaves(cause, |leaf| is_suppressed(self.books, leaf));
         (
             format!(
-                "Offers are suppressed for {} in {}, and no request is waiting.",
+                "Offers are suppressed for {} in {}, and no request wants another offer.",
                 named("framework", &cause.frameworks),
                 named("role", &cause.roles)
             ),
