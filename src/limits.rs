@@ -60,9 +60,16 @@ pub const PAGE_ITEMS: Limit = Limit::of(10_000, "items on a page");
 pub const BODY_BYTES: Limit = Limit::of(16 << 20, "bytes (16 MiB) in a body");
 pub const MINIMUM_BYTES: Limit = Limit::of(1 << 20, "bytes (1 MiB) in a minimum");
 pub const CHANGE_BYTES: Limit = Limit::of(64 << 20, "bytes (64 MiB) in a change document");
+pub const BYTES_IN_FLIGHT: Limit = Limit::of(256 << 20, "bytes (256 MiB) in all bodies at once");
+/// A body up to this size does not count towards [`BYTES_IN_FLIGHT`].
+pub const SMALL_BODY_BYTES: usize = 16 << 10;
+pub const HEADER_BYTES: usize = 64 << 10;
+pub const CONNECTIONS: usize = 150_000;
 pub const QUEUED_WRITES: usize = 4096;
 pub const OPEN_STREAMS: Limit = Limit::of(25_000, "open streams and waiting polls");
 pub const PREVIEWS: Limit = Limit::of(4, "previews at once");
 
+pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+pub const SLOWEST_BYTES_PER_SECOND: usize = 16 << 10;
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
 pub const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode, header};
-use futures_util::StreamExt;
+use axum::http::{Method, header};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
+use super::intake;
 use super::problem::Problem;
 use super::wire::{self, Input, Text};
 use crate::allocator::{Context, Error, Version};
@@ -32,7 +32,7 @@ pub struct Query<T>(pub T);
 /// Who writes and on what terms: `?force`, `?reason` and `If-Match`.
 pub struct Writing(pub Context);
 
-/// The name of the caller's token, which whatever checks tokens puts in the request's extensions.
+/// The name of the caller's token, which [`super::auth`] puts in the request's extensions.
 #[derive(Clone)]
 pub struct Author(pub String);
 
@@ -63,30 +63,8 @@ impl<S: Sync, T: Input + Send + 'static> FromRequest<S> for Body<T> {
 
 /// The body without any byte-order mark. It is never blank.
 pub async fn read_body(request: Request, size: Limit) -> Result<Bytes, Problem> {
-    let check = |length| {
-        size.check(length).map_err(|detail| {
-            Problem::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                "too_large",
-                format!("{detail}: send less at once"),
-            )
-        })
-    };
-    let declared = request
-        .headers()
-        .get(header::CONTENT_LENGTH)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
-    check(declared.unwrap_or(0))?;
     let method = request.method().clone();
-    let mut chunks = request.into_body().into_data_stream();
-    let mut body = Vec::new();
-    while let Some(chunk) = chunks.next().await {
-        body.extend_from_slice(&chunk.map_err(|error| {
-            Problem::unreadable(format!("the body did not arrive whole ({error}): send it again"))
-        })?);
-        check(body.len())?;
-    }
-    let body = Bytes::from(body);
+    let body = Bytes::from(intake::receive(request, size).await?);
     let body = body
         .strip_prefix("\u{feff}".as_bytes())
         .map_or_else(|| body.clone(), |rest| body.slice_ref(rest));

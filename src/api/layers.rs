@@ -1,9 +1,11 @@
-//! What happens around every request: an id, metrics, a log line, and the check on `Origin`.
+//! What happens around every request: an id, metrics, a log line, and the checks on its caller.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -12,13 +14,32 @@ use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetReques
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::App;
+use super::auth::{self, Admission};
+use super::intake::Intake;
 use super::problem::Problem;
 
+/// The terms on which clients are served.
+pub struct Access {
+    pub admission: Admission,
+    pub client_timeout: Duration,
+}
+
+struct Gate {
+    app: App,
+    admission: Admission,
+    intake: Arc<Intake>,
+}
+
 /// Listed from the inside out.
-pub fn wrap(router: Router<App>, app: &App) -> Router<App> {
+pub fn wrap(router: Router<App>, app: &App, access: &Access) -> Router<App> {
+    let gate = Gate {
+        app: app.clone(),
+        admission: access.admission.clone(),
+        intake: Intake::new(access.client_timeout),
+    };
     router
         .layer(middleware::from_fn_with_state(app.clone(), super::standby::send_to_leader))
-        .layer(middleware::from_fn(refuse_foreign_writes))
+        .layer(middleware::from_fn_with_state(Arc::new(gate), admit))
         .layer(CatchPanicLayer::custom(|_| Problem::internal("a handler panicked").into_response()))
         .layer(middleware::from_fn_with_state(app.clone(), observe))
         .layer(SetResponseHeaderLayer::overriding(
@@ -54,20 +75,37 @@ async fn observe(State(app): State<App>, request: Request, next: Next) -> Respon
     response
 }
 
+async fn admit(
+    State(gate): State<Arc<Gate>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (mut head, body) = request.into_parts();
+    refuse_foreign_write(&head)?;
+    auth::admit(&gate.admission, &gate.app, &mut head).await?;
+    let share = gate.intake.share();
+    head.extensions.insert(share.clone());
+    Ok(next.run(Request::from_parts(head, body)).await)
+}
+
 /// Bodies are JSON whatever their type, so a form on any web page could post one. Browsers say
 /// which page a request comes from, and only the console's own may write.
-async fn refuse_foreign_writes(request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    let text_of = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+fn refuse_foreign_write(request: &Parts) -> Result<(), Problem> {
+    let text_of = |name| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let is_own = |origin: &str| {
         let authority = origin.strip_prefix("http://").or_else(|| origin.strip_prefix("https://"));
         authority
             .zip(text_of(header::HOST))
             .is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
     };
-    if request.method().is_safe() || text_of(header::ORIGIN).is_none_or(is_own) {
-        return next.run(request).await;
+    if request.method.is_safe() || text_of(header::ORIGIN).is_none_or(is_own) {
+        return Ok(());
     }
     let detail = "a web page from another origin may not write: use offerd's own console, or a client that sends no Origin";
-    Problem::new(StatusCode::FORBIDDEN, "foreign_origin", detail).into_response()
+    Err(Problem::new(StatusCode::FORBIDDEN, "foreign_origin", detail))
+}
+
+pub fn too_many_connections(most: usize) -> Response {
+    let detail = format!("the limit is {most} connections: close one, or try again");
+    Problem::unavailable("limit_exceeded", detail).into_response()
 }

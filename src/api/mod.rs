@@ -1,7 +1,9 @@
 //! The HTTP API. A request is parsed and validated here, then read from a snapshot or queued for
 //! the writer. Wire types stay in [`wire`], and errors become HTTP last, in [`problem`].
 
+pub mod auth;
 mod extract;
+mod intake;
 mod layers;
 mod openapi;
 mod problem;
@@ -15,6 +17,7 @@ use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use tokio::sync::{Semaphore, watch};
 
+pub use self::layers::{Access, too_many_connections};
 use self::problem::Problem;
 use crate::engine::Engine;
 use crate::limits;
@@ -42,13 +45,13 @@ impl App {
         }
     }
 
-    pub fn into_router(self) -> Router {
+    pub fn into_router(self, access: &Access) -> Router {
         let (routes, specification) = routes::all().split_for_parts();
         let router = routes
             .merge(openapi::browser(specification))
             .fallback(no_route)
             .method_not_allowed_fallback(no_method);
-        layers::wrap(router, &self).with_state(self)
+        layers::wrap(router, &self, access).with_state(self)
     }
 }
 

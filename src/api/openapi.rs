@@ -1,12 +1,15 @@
 //! The OpenAPI document, which the handlers' annotations fill in, and its browser.
 
 use axum::Router;
+use axum::http::Method;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::App;
+use super::auth::is_public;
 use super::problem::Problem;
 use super::wire::RoleSettingsIn;
 use crate::allocator::{Mode, TaskState};
@@ -39,11 +42,18 @@ pub fn browser(mut document: openapi::OpenApi) -> Router<App> {
     // The router needs a wildcard for a role's slashes, which OpenAPI has no word for.
     let paths = std::mem::take(&mut document.paths.paths).into_iter();
     document.paths.paths = paths.map(|(path, item)| (path.replace("{*", "{"), item)).collect();
-    for item in document.paths.paths.values_mut() {
+    let token = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(
+        "Needed if the server was started with `--tokens`. `offerd token` makes one. An `operator` may do \
+         everything. A `viewer` may read all but backups, and preview. A `framework` may call the routes under its \
+         own ids, in its own roles, and ask `/v1/explain` about those ids. An `agent` may read, write and renew its own ids.",
+    ));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", SecurityScheme::Http(token.build()));
+    for (path, item) in &mut document.paths.paths {
         [&mut item.get, &mut item.put, &mut item.patch, &mut item.post, &mut item.delete]
             .into_iter()
             .flatten()
-            .for_each(complete);
+            .for_each(|operation| complete(operation, !is_public(&Method::GET, path)));
     }
     SwaggerUi::new("/docs")
         .url("/openapi.json", document)
@@ -52,14 +62,20 @@ pub fn browser(mut document: openapi::OpenApi) -> Router<App> {
 }
 
 /// Adds what many operations have in common.
-fn complete(operation: &mut Operation) {
-    for (status, description) in [
+fn complete(operation: &mut Operation, is_guarded: bool) {
+    let guarded = [
+        ("401", "The token is missing, unknown or revoked."),
+        ("403", "The token's scope does not allow this, or `Origin` or `Host` is foreign."),
+    ];
+    let token = SecurityRequirement::new("token", Vec::<String>::new());
+    operation.security = is_guarded.then(|| vec![token, SecurityRequirement::default()]);
+    for (status, description) in guarded.into_iter().filter(|_| is_guarded).chain([
         (
             "4XX",
-            "Refused, and nothing changed: 400 unreadable, 404 not found, 409 conflicts with the state, 412 stale `If-Match`, 413 too large, 422 invalid.",
+            "Refused, and nothing changed: 400 unreadable, 404 not found, 408 too slow, 409 conflicts with the state, 412 stale `If-Match`, 413 too large, 422 invalid.",
         ),
         ("503", "Not applied: send it again after `Retry-After`."),
-    ] {
+    ]) {
         let problem = Content::new(Some(Ref::from_schema_name("Problem")));
         let response = ResponseBuilder::new()
             .description(description)

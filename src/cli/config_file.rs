@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::api::wire::{self, ChangeIn, Input, Object};
+use crate::api::wire::{self, ChangeIn, DurationIn, Input, Object};
 
 #[derive(Default)]
 pub struct ConfigFile {
@@ -19,6 +19,12 @@ pub struct ConfigFile {
 pub struct ServerTable {
     pub listen: Option<String>,
     pub data_dir: Option<PathBuf>,
+    pub tokens: Option<PathBuf>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub allow_anonymous: Option<bool>,
+    pub allowed_hosts: Option<Vec<String>>,
+    pub client_timeout: Option<DurationIn>,
     pub store: Option<String>,
     pub advertise: Option<String>,
 }
@@ -47,14 +53,15 @@ impl ConfigFile {
     }
 }
 
-/// An error gives the file, the line and the key.
+/// An error gives the file, the line and the key. It never shows the line, which may hold a secret.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Result<T> {
-    let place = |error: &toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("{}, line {}", path.display(), before.matches('\n').count() + 1)
-    };
-    let document =
-        toml::Deserializer::parse(text).map_err(|error| anyhow!("{}: {error}", place(&error)))?;
+    let line = |error: &toml::de::Error| line_at(text, error.span().unwrap_or_default().start);
+    let place = |error: &toml::de::Error| format!("{}, line {}", path.display(), line(error));
+    let document = toml::Deserializer::parse(text).map_err(|error| {
+        let pair = text.lines().nth(line(&error) - 1).and_then(|line| line.split_once(['=', ':']));
+        let key = pair.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
+        anyhow!("{}: {key}{}", place(&error), error.message())
+    })?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         anyhow!(
             "{}: {}",
@@ -62,4 +69,9 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Resul
             wire::describe(error.path(), error.inner().message())
         )
     })
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

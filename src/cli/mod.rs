@@ -2,10 +2,13 @@
 
 mod client;
 mod config_file;
+mod reload;
 mod restore;
 mod serve;
 mod server;
 mod shared_store;
+mod socket;
+mod token;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -25,6 +28,8 @@ struct Arguments {
 enum Command {
     /// Run the server
     Serve(serve::Arguments),
+    /// Make a token, print it once, and add its hash to the tokens file
+    Token(token::Arguments),
     /// Load a backup into an empty store
     Restore(restore::Arguments),
 }
@@ -36,6 +41,7 @@ pub fn main() -> ExitCode {
     log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     let outcome = match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Token(arguments) => token::run(arguments),
         Command::Restore(arguments) => restore::run(arguments),
     };
     outcome.unwrap_or_else(|error| {

@@ -8,6 +8,7 @@ use anyhow::Context as _;
 use super::config_file::ConfigFile;
 use super::server::{self, Server};
 use super::shared_store;
+use super::socket::{Listener, Settings};
 use crate::allocator::{Change, Context, Patch, Record};
 use crate::api::wire::Warnings;
 use crate::engine::{Contender, Loaded, Source};
@@ -38,11 +39,14 @@ pub struct Arguments {
     /// The smallest offer worth making, such as 'cpus:0.01;mem:32'. Seeds an empty store only
     #[arg(long, env = "OFFERD_MIN_ALLOCATABLE_RESOURCES", value_name = "MINIMUM")]
     min_allocatable_resources: Option<String>,
+    #[command(flatten)]
+    access: Settings,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut file =
         arguments.config.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
+    let access = arguments.access.or(&file.server);
     let listen = arguments.listen.or(file.server.listen).unwrap_or_else(|| "127.0.0.1:5050".into());
     let data_dir = arguments.data_dir.or(file.server.data_dir);
     let store = arguments.store.or(file.server.store);
@@ -60,7 +64,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     warnings.0.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     // Before the store is touched, so that a taken port does not leave a seeded store behind.
-    let listener = server::bind(&listen)?;
+    let listener = Listener::bind(&listen, access)?;
     let origin =
         arguments.config.map_or("the command line".into(), |path| path.display().to_string());
     let prepare = move |loaded: &mut Loaded| {
@@ -73,8 +77,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
                 tracing::warn!(?data_dir, "the data directory is not used with a PostgreSQL store");
             }
             let target = shared_store::target(&url)?;
-            let address =
-                shared_store::advertised(advertise.as_deref(), "http", listener.local_addr()?)?;
+            let address = shared_store::advertised(
+                advertise.as_deref(),
+                listener.scheme(),
+                listener.address,
+            )?;
             tracing::info!(store = %target, advertise = address, "sharing a store");
             let candidate = Candidate::new(target, address);
             Source::Shared(Contender { candidate, prepare: Box::new(prepare) })

@@ -1,15 +1,15 @@
 //! Running the engine behind a socket, and shutting both down in order.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use axum::serve::ListenerExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use super::socket::{Listener, Settings};
 use crate::api::App;
 use crate::engine::{Engine, Source, Stopped};
 use crate::metrics::Metrics;
@@ -22,18 +22,16 @@ pub struct Server {
     engine: Engine,
     stopped: Stopped,
     closing: watch::Sender<bool>,
-    http: JoinHandle<std::io::Result<()>>,
+    http: JoinHandle<()>,
 }
 
 pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
     tokio::runtime::Runtime::new().context("cannot start the async runtime")
 }
 
-pub fn bind(address: &str) -> anyhow::Result<TcpListener> {
-    let listener = TcpListener::bind(address)
-        .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
+/// A loopback address, without tokens or TLS.
+pub fn bind(address: &str) -> anyhow::Result<Listener> {
+    Listener::bind(address, Settings::default())
 }
 
 /// Resolves at SIGTERM or SIGINT.
@@ -50,19 +48,13 @@ pub fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
 
 impl Server {
     /// Must be called inside the runtime.
-    pub fn start(source: impl Into<Source>, listener: TcpListener) -> anyhow::Result<Self> {
+    pub fn start(source: impl Into<Source>, listener: Listener) -> anyhow::Result<Self> {
         let metrics = Arc::new(Metrics::new()?);
         let (engine, stopped) = source.into().start(metrics.clone())?;
-        let (closing, mut is_closing) = watch::channel(false);
-        let router = App::new(engine.clone(), metrics, is_closing.clone()).into_router();
-        let address = listener.local_addr()?;
-        let listener = tokio::net::TcpListener::from_std(listener)?
-            .tap_io(|socket| drop(socket.set_nodelay(true)));
-        let closed = async move { drop(is_closing.wait_for(|closing| *closing).await) };
-        let http = tokio::spawn(
-            axum::serve(listener, router).with_graceful_shutdown(closed).into_future(),
-        );
-        tracing::info!("listening on http://{address}");
+        let (closing, is_closing) = watch::channel(false);
+        let app = App::new(engine.clone(), metrics, is_closing.clone());
+        let (address, router) = (listener.address, app.into_router(&listener.access));
+        let http = listener.serve(router, is_closing)?;
         Ok(Self { address, engine, stopped, closing, http })
     }
 

@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 use super::reply::{Reply, Single, off_thread, ok};
 use crate::allocator::{AgentId, AgentPatch, Allocator, Change, Context, Error};
 use crate::api::App;
+use crate::api::auth::Caller;
 use crate::api::extract::{Body, Path, Query, WriteQuery, Writing};
 use crate::api::wire::{
     self, AgentIn, AgentOut, AgentQuery, Manner, Nothing, OperationsIn, Page, Warnings,
@@ -51,9 +52,10 @@ async fn put_agent(
     State(app): State<App>,
     Path((id,)): AgentPath,
     Writing(context): Writing,
+    caller: Caller,
     Body(input): Body<AgentIn>,
 ) -> Reply {
-    write(&app, id, context, input, Manner::Put).await
+    write(&app, &caller, id, context, input, Manner::Put).await
 }
 
 /// Change an agent
@@ -65,9 +67,10 @@ async fn patch_agent(
     State(app): State<App>,
     Path((id,)): AgentPath,
     Writing(context): Writing,
+    caller: Caller,
     Body(input): Body<AgentIn>,
 ) -> Reply {
-    write(&app, id, context, input, Manner::Patch).await
+    write(&app, &caller, id, context, input, Manner::Patch).await
 }
 
 /// Delete an agent
@@ -117,7 +120,17 @@ async fn operate(
     ok(warnings.on(agent))
 }
 
-async fn write(app: &App, id: AgentId, context: Context, input: AgentIn, manner: Manner) -> Reply {
+async fn write(
+    app: &App,
+    caller: &Caller,
+    id: AgentId,
+    context: Context,
+    input: AgentIn,
+    manner: Manner,
+) -> Reply {
+    if input.adopt.is_some() {
+        caller.check_may_adopt()?;
+    }
     let mut warnings = Warnings::default();
     let single = change(&id, Some(input.into_patch(manner, &mut warnings)), context, warnings);
     let known = id.clone();

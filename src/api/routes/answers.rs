@@ -11,6 +11,7 @@ use super::frameworks::FrameworkPath;
 use super::reply::{Reply, ok};
 use crate::allocator::{Accept, Allocator, Error, FrameworkId, Task, TaskState, Time};
 use crate::api::App;
+use crate::api::auth::Caller;
 use crate::api::extract::{Body, Path};
 use crate::api::problem::Problem;
 use crate::api::wire::{
@@ -34,12 +35,16 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn accept(
     State(app): State<App>,
     Path((id,)): FrameworkPath,
+    caller: Caller,
     Body(input): Body<AcceptIn>,
 ) -> Reply {
     let mut warnings = Warnings::default();
     let accept = input.into_accept(&mut warnings)?;
-    let launched = app.engine.write(move |books, now| launch(books, &id, &accept, now)).await??;
-    ok(warnings.on(AcceptOut { tasks: views(launched) }))
+    let launched = app.engine.write(move |books, now| {
+        caller.check_accept(books, &accept)?;
+        Ok::<_, Problem>(launch(books, &id, &accept, now)?)
+    });
+    ok(warnings.on(AcceptOut { tasks: views(launched.await??) }))
 }
 
 /// Decline offers
@@ -65,6 +70,7 @@ async fn decline(
 async fn batch(
     State(app): State<App>,
     Path((id,)): FrameworkPath,
+    caller: Caller,
     Body(input): Body<BatchIn>,
 ) -> Reply {
     let mut warnings = Warnings::default();
@@ -73,6 +79,7 @@ async fn batch(
     let declines = entries("decline", input.decline, |Object(entry)| entry.into_parts())?;
     let releases = entries("release", input.release, Ok)?;
     let outcomes = app.engine.write(move |books, now| {
+        accepts.iter().try_for_each(|accept| caller.check_accept(books, accept))?;
         books.framework_heartbeat(&id, now)?;
         let accepted: Vec<_> =
             accepts.iter().map(|accept| launch(books, &id, accept, now)).collect();
@@ -81,7 +88,7 @@ async fn batch(
             .map(|(offers, refuse_for)| books.decline(&id, offers, *refuse_for, now))
             .collect();
         let released: Vec<_> = releases.iter().map(|task| books.release(&id, task, now)).collect();
-        Ok::<_, Error>((accepted, declined, released))
+        Ok::<_, Problem>((accepted, declined, released))
     });
     let (accepted, declined, released) = outcomes.await??;
     ok(warnings.on(BatchOut {

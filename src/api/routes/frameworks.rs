@@ -13,6 +13,7 @@ use crate::allocator::{
     Allocator, Change, Context, Error, FrameworkId, FrameworkPatch, Held, TaskId, TaskState, Time,
 };
 use crate::api::App;
+use crate::api::auth::Caller;
 use crate::api::extract::{Body, Path, Query, WriteQuery, Writing};
 use crate::api::wire::{
     FrameworkIn, FrameworkOut, Manner, Nothing, Page, PageQuery, RolesIn, TaskOut, Warnings,
@@ -62,8 +63,10 @@ async fn put_framework(
     State(app): State<App>,
     Path((id,)): FrameworkPath,
     Writing(context): Writing,
+    caller: Caller,
     Body(input): Body<FrameworkIn>,
 ) -> Reply {
+    caller.check_roles(input.roles())?;
     write(&app, id, context, input, Manner::Put).await
 }
 
@@ -74,8 +77,10 @@ async fn patch_framework(
     State(app): State<App>,
     Path((id,)): FrameworkPath,
     Writing(context): Writing,
+    caller: Caller,
     Body(input): Body<FrameworkIn>,
 ) -> Reply {
+    caller.check_roles(input.roles())?;
     write(&app, id, context, input, Manner::Patch).await
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
+use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
@@ -19,6 +20,7 @@ use super::frameworks::FrameworkPath;
 use super::reply::{Reply, ok};
 use crate::allocator::{Error, Event, FrameworkId, OfferId, Period};
 use crate::api::App;
+use crate::api::auth::Caller;
 use crate::api::extract::{Path, Query};
 use crate::api::problem::Problem;
 use crate::api::wire::{DurationIn, OfferOut, Page, TaskOut, paged_query};
@@ -39,6 +41,8 @@ paged_query!(PollQuery {
 /// A framework that waits for news. While it does, it counts as alive.
 struct Listener {
     app: App,
+    /// False for a viewer, who only looks on.
+    shows_life: bool,
     framework: FrameworkId,
     subscription: Subscription,
     next_sign: Instant,
@@ -66,6 +70,7 @@ async fn poll_offers(
     State(app): State<App>,
     Path((id,)): FrameworkPath,
     Query(query): Query<PollQuery>,
+    caller: Caller,
 ) -> Reply {
     let (size, cursor) = query.paging()?;
     let read = || {
@@ -82,10 +87,14 @@ async fn poll_offers(
         return Err(Error::over_limit(detail).within("wait").into());
     }
     let deadline = Instant::now() + wait;
-    let mut listener = Listener::open(&app, &id).await?;
+    let mut listener = Listener::open(&app, &id, &caller).await?;
     let mut page = read()?;
     while page.items.is_empty() {
-        let news = tokio::time::timeout_at(deadline, listener.next()).await;
+        let news = tokio::select! {
+            biased;
+            refusal = caller.revoked() => return Err(refusal),
+            news = tokio::time::timeout_at(deadline, listener.next()) => news,
+        };
         page = read()?;
         if !matches!(news, Ok(Some(_))) {
             listener.show_life().await;
@@ -102,9 +111,13 @@ async fn poll_offers(
 /// replay: after connecting, list the tasks. A stream that falls behind is closed.
 #[utoipa::path(get, path = "/v1/frameworks/{id}/events", tag = "Frameworks", params(("id" = FrameworkId, Path)),
     responses((status = 200, body = String, content_type = "text/event-stream", description = "Server-sent events.")))]
-async fn stream_events(State(app): State<App>, Path((id,)): FrameworkPath) -> Reply {
+async fn stream_events(
+    State(app): State<App>,
+    Path((id,)): FrameworkPath,
+    caller: Caller,
+) -> Reply {
     let stream = EventStream {
-        listener: Listener::open(&app, &id).await?,
+        listener: Listener::open(&app, &id, &caller).await?,
         last_offer: None,
         may_have_offers: true,
         events: VecDeque::new(),
@@ -114,13 +127,14 @@ async fn stream_events(State(app): State<App>, Path((id,)): FrameworkPath) -> Re
     let events = futures_util::stream::unfold(stream, |mut stream| async {
         Some((stream.next().await?, stream))
     });
+    let events = events.take_until(async move { caller.revoked().await });
     Ok(Sse::new(events)
         .keep_alive(KeepAlive::new().interval(Duration::from_secs(5)))
         .into_response())
 }
 
 impl Listener {
-    async fn open(app: &App, framework: &FrameworkId) -> Result<Self, Problem> {
+    async fn open(app: &App, framework: &FrameworkId, caller: &Caller) -> Result<Self, Problem> {
         let slot = app.stream_slots.clone().try_acquire_owned().map_err(|_| {
             let most = limits::OPEN_STREAMS.most;
             Problem::unavailable(
@@ -132,6 +146,7 @@ impl Listener {
         app.engine.snapshot().framework(framework)?;
         let mut listener = Self {
             app: app.clone(),
+            shows_life: !caller.only_watches(),
             framework: framework.clone(),
             subscription,
             next_sign: Instant::now(),
@@ -170,7 +185,7 @@ impl Listener {
             patience.max(Period::millis(30)).duration() / 3
         });
         self.next_sign = Instant::now() + pause;
-        if patience.is_some() {
+        if self.shows_life && patience.is_some() {
             let id = self.framework.clone();
             // If the queue is full or the framework has gone, the next sign or read finds out.
             drop(

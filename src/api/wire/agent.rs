@@ -34,7 +34,7 @@ pub struct AgentIn {
     #[schema(value_type = Option<Mode>)]
     mode: Patch<Mode>,
     /// Dynamic reservations and volumes that the machine has already. Those missing here are made.
-    adopt: Option<OperandIn>,
+    pub adopt: Option<OperandIn>,
 }
 
 #[derive(Serialize, ToSchema)]

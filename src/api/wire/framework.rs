@@ -168,6 +168,10 @@ impl TryFrom<Vec<Vec<Object<ConstraintIn>>>> for ConstraintsIn {
 }
 
 impl FrameworkIn {
+    pub fn roles(&self) -> &[RoleName] {
+        if let Patch::Set(roles) = &self.roles { roles } else { &[] }
+    }
+
     pub fn into_patch(self, manner: Manner, warnings: &mut Warnings) -> FrameworkPatch {
         let own = RoleSettingsIn {
             min_allocatable_resources: self.min_allocatable_resources,

@@ -1,0 +1,75 @@
+//! Which scope may call which route. What is not listed here is for operators alone.
+
+use axum::http::Method;
+
+/// Who, beside operators, may make a call.
+#[derive(Clone, Copy, Default)]
+pub struct Rule {
+    pub viewer: bool,
+    pub owner: Option<Owner>,
+}
+
+/// Where a call names the framework or agent whose own token may make it.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    AgentInPath,
+    FrameworkInPath,
+    FrameworkInQuery,
+}
+
+pub fn is_health_check(path: &str) -> bool {
+    matches!(path, "/healthz" | "/readyz")
+}
+
+/// Health checks and static files, which say nothing about the cluster.
+pub fn is_public(method: &Method, path: &str) -> bool {
+    let is_static = matches!(path, "/" | "/console" | "/docs" | "/openapi.json")
+        || path.starts_with("/console/")
+        || path.starts_with("/docs/");
+    is_read(method) && (is_static || is_health_check(path))
+}
+
+fn is_read(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
+}
+
+impl Rule {
+    /// `route` is as the router has it, with its placeholders.
+    pub fn of(method: &Method, route: &str) -> Self {
+        let owner = match route {
+            "/v1/preview" => return Self { viewer: true, owner: None },
+            "/metrics"
+            | "/v1/advice"
+            | "/v1/agents"
+            | "/v1/cluster"
+            | "/v1/cycles"
+            | "/v1/frameworks"
+            | "/v1/history"
+            | "/v1/offers"
+            | "/v1/policy"
+            | "/v1/policy/min_allocatable_resources"
+            | "/v1/quotas"
+            | "/v1/quotas/{*role}"
+            | "/v1/roles"
+            | "/v1/roles/{*role}"
+            | "/v1/tasks" => None,
+            "/v1/explain" => Some(Owner::FrameworkInQuery),
+            "/v1/agents/{id}" | "/v1/agents/{id}/heartbeat" => Some(Owner::AgentInPath),
+            "/v1/frameworks/{id}"
+            | "/v1/frameworks/{id}/accept"
+            | "/v1/frameworks/{id}/batch"
+            | "/v1/frameworks/{id}/decline"
+            | "/v1/frameworks/{id}/events"
+            | "/v1/frameworks/{id}/heartbeat"
+            | "/v1/frameworks/{id}/offers"
+            | "/v1/frameworks/{id}/requests"
+            | "/v1/frameworks/{id}/requests/{name}"
+            | "/v1/frameworks/{id}/revive"
+            | "/v1/frameworks/{id}/suppress"
+            | "/v1/frameworks/{id}/tasks"
+            | "/v1/frameworks/{id}/tasks/{task}" => Some(Owner::FrameworkInPath),
+            _ => return Self::default(),
+        };
+        Self { viewer: is_read(method), owner }
+    }
+}

@@ -1,0 +1,108 @@
+//! The tokens file, and `offerd token`, which adds to it.
+
+use std::collections::HashSet;
+use std::fs::OpenOptions;
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::config_file::{ConfigFile, line_at, parse_toml};
+use super::reload::Watched;
+use crate::api::auth::{Digest, IdPattern, Keyring, Scope, Token};
+use crate::resources::RoleName;
+
+#[derive(clap::Args)]
+#[command(after_help = "To revoke a token, delete its entry from the file.")]
+pub struct Arguments {
+    /// Who holds it. The history records this name
+    name: String,
+    /// What it may do
+    #[arg(long)]
+    scope: Scope,
+    /// A framework or agent that it may act as. 'ci-*' is every id that begins with ci-. Repeatable
+    #[arg(long = "id", value_name = "ID", value_parser = |id: &str| IdPattern::try_from(id.to_owned()))]
+    ids: Vec<IdPattern>,
+    /// A role that its frameworks may use, with the roles below it. Repeatable
+    #[arg(long = "role", value_name = "ROLE")]
+    roles: Vec<RoleName>,
+    /// The file to add its hash to, which is made if it is missing
+    #[arg(long, env = "OFFERD_TOKENS", value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// The server's TOML file, to find the tokens file by
+    #[arg(long, env = "OFFERD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TokensFile<T> {
+    #[serde(default = "Vec::new")]
+    token: Vec<T>,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let Arguments { name, scope, ids, roles, tokens, config } = arguments;
+    let path = match (tokens, config) {
+        (None, Some(config)) => ConfigFile::read(&config)?.server.tokens,
+        (tokens, _) => tokens,
+    };
+    let path = path.context("say which file the server reads tokens from, with --tokens FILE")?;
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
+    let secret = format!("offerd_{}", hex::encode(random));
+    let token = Token { name, scope, ids, roles, sha256: Digest::of(&secret) };
+    token.check().map_err(|error| anyhow!("{error} (see --id and --role)"))?;
+    append(&path, token).with_context(|| format!("cannot add to {}", path.display()))?;
+    writeln!(std::io::stdout(), "{secret}")?;
+    eprintln!("Keep this token: {} holds only its hash.", path.display());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Appending keeps the file's comments, owner and mode.
+fn append(path: &Path, token: Token) -> anyhow::Result<()> {
+    let mut file =
+        OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+    file.lock()?;
+    let mut text = String::new();
+    file.read_to_string(&mut text)?;
+    let gap = if text.is_empty() { "" } else { "\n" };
+    let entry = format!("{gap}{}", toml::to_string(&TokensFile { token: vec![token] })?);
+    parse(path, &(text + &entry))?;
+    file.write_all(entry.as_bytes())?;
+    Ok(file.sync_all()?)
+}
+
+fn parse(path: &Path, text: &str) -> anyhow::Result<Vec<Token>> {
+    let file: TokensFile<Spanned<Token>> = parse_toml(path, text)?;
+    let mut seen = HashSet::new();
+    for entry in &file.token {
+        let place = || format!("{}, line {}", path.display(), line_at(text, entry.span().start));
+        entry.get_ref().check().with_context(place)?;
+        if !seen.insert(entry.get_ref().sha256) {
+            bail!("{}: an earlier token has the same sha256: delete one of them", place());
+        }
+    }
+    Ok(file.token.into_iter().map(Spanned::into_inner).collect())
+}
+
+/// Fills `keyring` from the file.
+pub fn load(path: PathBuf, keyring: Keyring) -> anyhow::Result<Watched> {
+    Watched::load("tokens", vec![path.clone()], move || {
+        let text = std::fs::read_to_string(&path).with_context(|| {
+            format!("cannot read {}, which `offerd token` makes", path.display())
+        })?;
+        let tokens = parse(&path, &text)?;
+        let count = tokens.len();
+        keyring.replace(tokens);
+        match count {
+            0 => tracing::warn!(?path, "the file has no tokens, so no one is let in"),
+            _ => tracing::info!(?path, count, "tokens loaded"),
+        }
+        Ok(())
+    })
+}
