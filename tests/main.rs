@@ -2,6 +2,7 @@
 
 mod support;
 
+mod allocation;
 mod conventions;
 mod insight;
 mod openapi;

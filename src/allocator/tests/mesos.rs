@@ -1,4 +1,6 @@
-//! Under `drf`, the offers are those of Mesos: in recorded scenarios, and in others of their kind.
+//! Under `drf`, the offers are those of Mesos in any scenario like the recorded ones.
+//!
+//! `OFFERD_TEST_SCENARIOS=4000` generates that many. The recordings themselves are replayed over HTTP.
 
 use std::collections::BTreeSet;
 
@@ -94,11 +96,6 @@ fn replay(scenario: &Scenario) {
             }
         }
     }
-}
-
-#[test]
-fn the_recorded_scenarios_give_the_offers_of_mesos() {
-    recordings().iter().for_each(replay);
 }
 
 /// This is what makes the model a fit judge of the scenarios that were not recorded.
