@@ -4,5 +4,6 @@ mod support;
 
 mod allocation;
 mod conventions;
+mod demo;
 mod insight;
 mod openapi;

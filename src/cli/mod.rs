@@ -2,6 +2,7 @@
 
 mod client;
 mod config_file;
+mod demo;
 mod reload;
 mod restore;
 mod serve;
@@ -30,6 +31,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Make a token, print it once, and add its hash to the tokens file
     Token(token::Arguments),
+    /// Run the server with a simulated cluster, to try it out
+    Demo(demo::Arguments),
     /// Load a backup into an empty store
     Restore(restore::Arguments),
 }
@@ -42,6 +45,7 @@ pub fn main() -> ExitCode {
     let outcome = match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Token(arguments) => token::run(arguments),
+        Command::Demo(arguments) => demo::run(arguments),
         Command::Restore(arguments) => restore::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
