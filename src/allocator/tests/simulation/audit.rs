@@ -67,7 +67,8 @@ fn usage(holdings: &[Holding], belongs: impl Fn(&Holding) -> bool) -> Usage {
 /// Tasks first.
 fn holdings(books: &Allocator) -> Vec<Holding<'_>> {
     let mut holdings = Vec::new();
-    for Held { task, .. } in books.tasks(None).filter(|held| held.task.lost_at.is_none()) {
+    for Held { task, .. } in books.tasks(None, |_| true).filter(|held| held.task.lost_at.is_none())
+    {
         let Task { agent, framework, role, .. } = &**task;
         let held = |entry| Holding { agent, framework, role, entry, is_task: true };
         holdings.extend(task.resources.iter().map(held));
@@ -91,7 +92,7 @@ pub fn check(books: &Allocator) {
     books.agents(None).for_each(|agent| check_agent(books, agent, holdings));
     books.frameworks(None).for_each(|framework| check_framework(books, framework, holdings));
     check_roles(books, holdings);
-    assert_eq!(books.task_count(), books.tasks(None).count());
+    assert_eq!(books.task_count(), books.tasks(None, |_| true).count());
 
     let of_totals = |keep: &dyn Fn(&Agent, &Entry) -> bool| {
         sum_over_agents(books, |agent| agent.total.quantities_where(|entry| keep(agent, entry)))
@@ -140,7 +141,8 @@ fn check_agent(books: &Allocator, agent: &Agent, holdings: &[Holding]) {
     assert_eq!(undone.collect::<Resources>(), agent.spec.declared, "operations changed {id}");
     assert_eq!(books.usage_of(agent), usage(holdings, |held| held.agent == id), "{id}");
     assert_eq!(agent.is_open, agent.reachable && agent.spec.mode == Mode::Active);
-    let tasks = books.tasks(None).filter(|held| held.place.is_some() && held.task.agent == *id);
+    let tasks =
+        books.tasks(None, |_| true).filter(|held| held.place.is_some() && held.task.agent == *id);
     assert!(agent.tasks.iter().eq(tasks), "{id}");
     let offers = books.offers(None).filter(|offer| books.agents[offer.agent].id() == id);
     assert!(offers.map(|offer| &offer.id.serial).eq(&agent.offers), "{id}");

@@ -84,7 +84,8 @@ impl<'a> Dice<'a> {
                 let pool = self.books.agent(&agent).map(|agent| agent.total.clone());
                 Command::Operate(agent, self.operations(&pool.unwrap_or_default(), None))
             }
-            77..85 => match self.any(self.books.tasks(None)).filter(|_| !self.one_in(20)) {
+            77..85 => match self.any(self.books.tasks(None, |_| true)).filter(|_| !self.one_in(20))
+            {
                 Some(Held { task, .. }) => {
                     Command::Release(task.framework.clone(), task.id.clone())
                 }
