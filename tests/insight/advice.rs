@@ -304,3 +304,13 @@ fn starved_role() {
     (0..8).for_each(|_| drop(server.cycle()));
     assert_eq!(codes(&server), [""; 0]);
 }
+
+#[test]
+fn a_role_that_is_offered_only_scraps_is_starved_too() {
+    let server = cluster(&["cpus:4;mem:4096"]);
+    occupy(&server, "web", "ops", "a0", "cpus:4;mem:1024");
+    (0..5).for_each(|_| assert_eq!(decline_a_round(&server, "job").len(), 1));
+    assert_eq!(codes(&server), ["lopsided_offers", "starved_role"]);
+    server.cycle();
+    assert_says(&finding(&server, "starved_role")["meaning"], &["\"ops\"", "cpus:4"]);
+}

@@ -6,19 +6,22 @@ impl Allocator {
     #[inline]
     pub(super) fn note_conduct(&mut self, offer: &Offer, outcome: Outcome) {
         let mut conduct = self.leaves[offer.leaf].conduct;
+        let is_new_refusal = outcome == Outcome::Declined
+            && offer.cycle > conduct.last_declined_cycle
+            && self.was_usable(offer);
         match outcome {
             Outcome::Accepted => (conduct.expired, conduct.declined_cycles) = (0, 0),
-            Outcome::Declined => {
-                conduct.expired = 0;
-                if offer.cycle > conduct.last_declined_cycle && self.was_usable(offer) {
-                    conduct.last_declined_cycle = offer.cycle;
-                    conduct.declined_cycles = conduct.declined_cycles.saturating_add(1);
-                }
-            }
+            Outcome::Declined => conduct.expired = 0,
             Outcome::Expired => conduct.expired = conduct.expired.saturating_add(1),
             Outcome::Rescinded => {}
         }
-        conduct.waiting_since = self.cycles.ticks;
+        if is_new_refusal {
+            conduct.last_declined_cycle = offer.cycle;
+            conduct.declined_cycles = conduct.declined_cycles.saturating_add(1);
+        }
+        if is_new_refusal || outcome != Outcome::Declined {
+            conduct.waiting_since = self.cycles.ticks;
+        }
         self.leaves[offer.leaf].conduct = conduct;
     }
 

@@ -101,7 +101,7 @@ pub struct Conduct {
     /// Cycles from which it has declined a usable offer since it last accepted one.
     pub declined_cycles: u32,
     pub last_declined_cycle: u64,
-    /// The count of ticks when it began to want offers, or last had one.
+    /// The count of ticks when it began to want offers, or last had a usable one.
     pub waiting_since: u64,
 }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Finding, FindingCode};
+use super::{Finding, FindingCode, is_cpus_or_mem};
 use crate::allocator::{Allocator, Reason, Role, RoleKey, Time};
 use crate::insight::audience::Audience;
 use crate::insight::explain::{Subject, explain_on};
 use crate::insight::{MOST_NAMED, dominant_share, heaviest};
+use crate::resources::Quantities;
 
-/// Timed or requested cycles without an offer.
+/// Timed or requested cycles without a usable offer.
 const PATIENCE: u64 = 5;
 /// The cause is looked for on a sample of the agents, since there may be many roles to look at.
 const AGENTS_SAMPLED: usize = 2000;
@@ -20,7 +21,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
     let mut waits = BTreeMap::<RoleKey, u64>::new();
     for bidder in audience.bidders() {
         let leaf = books.leaf_at(bidder.leaf);
-        let is_served = !leaf.usage.offered.is_empty() || leaf.conduct.declined_cycles > 0;
+        let is_served = is_usable(books, &leaf.usage.offered);
         let waited = if is_served { 0 } else { books.cycles().ticks - leaf.conduct.waiting_since };
         waits.entry(bidder.role).and_modify(|least| *least = waited.min(*least)).or_insert(waited);
     }
@@ -39,12 +40,12 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
     let finding = |(name, key): (&_, RoleKey)| {
         let subject = Subject { role: Some(Clone::clone(name)), ..Subject::default() };
         let reasons = explain_on(books, &subject, &sample, now).ok()?.reasons;
-        let is_by_choice =
-            |code| matches!(code, Reason::Eligible | Reason::Filtered | Reason::QuotaLimit);
-        if reasons.iter().any(|cause| is_by_choice(cause.code)) {
-            return None;
-        }
-        let cause = reasons.into_iter().find(|cause| cause.code != Reason::Paused)?;
+        let (open_to_it, obstacles): (Vec<_>, Vec<_>) = (reasons.into_iter())
+            .filter(|cause| cause.code != Reason::Paused)
+            .partition(|cause| matches!(cause.code, Reason::Eligible | Reason::Filtered));
+        let is_by_choice = open_to_it.iter().any(|cause| is_usable(books, &cause.quantities))
+            || obstacles.iter().any(|cause| cause.code == Reason::QuotaLimit);
+        let cause = obstacles.first().filter(|_| !is_by_choice)?;
         let role = books.role_at(key);
         let due = match unmet_guarantee(role) {
             owed if owed.is_empty() => {
@@ -56,7 +57,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
         Some(Finding {
             code: FindingCode::StarvedRole,
             observed: format!(
-                "Role \"{name}\" has waited {} cycles for an offer. It holds {:.1}% of the cluster, \
+                "Role \"{name}\" has waited {} cycles for a usable offer. It holds {:.1}% of the cluster, \
                  against {due}.",
                 waits.get(&key)?,
                 100.0 * dominant_share(books, &role.subtree.usage.held())
@@ -76,7 +77,13 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
     heaviest(starving).into_iter().filter_map(finding).collect()
 }
 
-fn unmet_guarantee(role: &Role) -> crate::resources::Quantities {
+/// Being offered bare mem while others have all the cpus is still starving.
+fn is_usable(books: &Allocator, offered: &Quantities) -> bool {
+    let wanted = books.totals().total.only(is_cpus_or_mem);
+    !offered.is_empty() && wanted.names().all(|name| offered.has(name))
+}
+
+fn unmet_guarantee(role: &Role) -> Quantities {
     role.dues.as_ref().map(|dues| dues.owed.less(&dues.owed_below)).unwrap_or_default()
 }
 

@@ -1,5 +1,7 @@
 //! Putting a survey into words: how much, who is responsible, and what would help.
 
+use std::collections::BTreeMap;
+
 use super::survey::{Survey, Tally, is_suppressed};
 use super::{Cause, Explanation, Subject};
 use crate::allocator::{
@@ -8,7 +10,7 @@ use crate::allocator::{
 use crate::insight::audience::{Audience, Origin};
 use crate::insight::words::{capitalised, count, named, some_of};
 use crate::insight::{dominant_share, heaviest};
-use crate::resources::{Quantities, RoleName};
+use crate::resources::{Quantities, RoleName, quoted};
 
 pub struct Teller<'a> {
     pub books: &'a Allocator,
@@ -311,7 +313,7 @@ impl Teller<'_> {
             stopped.iter().partition(|bidder| bidder.takes_unasked);
         let minimums =
             unasked.iter().map(|bidder| (Origin::of(self.books, bidder), &bidder.minimum));
-        let minimums: std::collections::BTreeMap<_, _> = minimums.collect();
+        let minimums: BTreeMap<_, _> = minimums.collect();
         let requests = stopped.iter().flat_map(|bidder| {
             let requests = self.books.framework_at(bidder.framework).unmet_requests(bidder.leaf);
             requests.map(|(name, request)| {
@@ -411,7 +413,7 @@ fn in_words(constraints: &Constraints) -> String {
                 Comparison::Exists => "exists",
                 Comparison::NotExists => "does not exist",
             };
-            let value = value.map(|value| format!(" {}", crate::resources::quoted(value)));
+            let value = value.map(|value| format!(" {}", quoted(value)));
             format!("{attribute} {verb}{}", value.unwrap_or_default())
         });
         some_of(each)
