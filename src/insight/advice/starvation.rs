@@ -29,7 +29,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
     let starving = waits.iter().filter_map(|(key, waited)| {
         let role = books.role_at(*key);
         let lack =
-            rivals.fair_share(*key) / 2.0 - dominant_share(books, &role.subtree.usage.held());
+            rivals.fair_share(*key) / 2.0 - dominant_share(books, &role.subtree.usage.allocated);
         let is_short = lack > 0.0 || !unmet_guarantee(role).is_empty();
         (*waited >= PATIENCE && is_short && !is_at_a_limit(books, *key))
             .then_some(((&role.name, *key), lack))
@@ -60,7 +60,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
                 "Role \"{name}\" has waited {} cycles for a usable offer. It holds {:.1}% of the cluster, \
                  against {due}.",
                 waits.get(&key)?,
-                100.0 * dominant_share(books, &role.subtree.usage.held())
+                100.0 * dominant_share(books, &role.subtree.usage.allocated)
             ),
             meaning: format!(
                 "The fair order can only hand out what is free. {scope}{}",
