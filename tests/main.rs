@@ -6,4 +6,5 @@ mod allocation;
 mod conventions;
 mod demo;
 mod insight;
+mod monitoring;
 mod openapi;

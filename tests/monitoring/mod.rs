@@ -1,0 +1,167 @@
+//! The dashboards, alerts and runbook, against the real server and the real Prometheus.
+
+mod prometheus;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use self::prometheus::Prometheus;
+use crate::support::*;
+
+const DASHBOARDS: [&str; 2] = [
+    "config/grafana/dashboards/offers-and-chopping.json",
+    "config/grafana/dashboards/fairness-and-quota.json",
+];
+
+fn path(file: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(file)
+}
+
+fn read(file: &str) -> String {
+    fs::read_to_string(path(file)).unwrap()
+}
+
+/// What it printed, as the error if it failed.
+fn run(command: &mut Command) -> Result<String, String> {
+    let output = command.current_dir(path("")).output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if output.status.success() { Ok(text) } else { Err(text) }
+}
+
+/// The lines of the runbook's code blocks in one language.
+fn runbook_lines(language: &str) -> Vec<String> {
+    let runbook = read("docs/tuning.md");
+    let blocks = runbook.split("```").filter_map(|block| block.strip_prefix(language));
+    blocks.flat_map(|block| block.trim().lines()).map(String::from).collect()
+}
+
+/// The queries of every panel and annotation, as Grafana would send them.
+fn dashboard_queries() -> Vec<String> {
+    let mut queries = Vec::new();
+    for file in DASHBOARDS {
+        let dashboard: Value = serde_json::from_str(&read(file)).unwrap();
+        let panels = dashboard["panels"].as_array().unwrap().iter();
+        let panels = panels.filter(|panel| panel["type"] != "row");
+        let targets = panels.flat_map(|panel| panel["targets"].as_array().unwrap());
+        for target in targets.chain(dashboard["annotations"]["list"].as_array().unwrap()) {
+            let query =
+                target["expr"].as_str().unwrap().replace("$job", "offerd").replace("$role", ".+");
+            queries.push(query.replace("$__rate_interval", "1m").replace("$__interval", "5s"));
+        }
+    }
+    queries
+}
+
+#[test]
+fn the_runbooks_commands_work() {
+    let server = Server::start();
+    server.agent("a1", "cpus:8;mem:16GB;disk:1000");
+    server.framework("spark", &["eng"]);
+    let commands = runbook_lines("sh");
+    assert!(commands.len() > 8);
+    for command in commands {
+        let (before, rest) = command.split_once("\"$OFFERD_URL").unwrap();
+        let (route, body) = rest.split_once('"').unwrap();
+        let method = before.strip_prefix("curl -X ").map_or("GET", str::trim);
+        let reply = server.send(method, route, body.trim_start_matches(" -d ").trim_matches('\''));
+        assert!(reply.status < 300, "{command}: {}", reply.text);
+    }
+}
+
+#[test]
+fn every_alert_has_a_test_and_a_section_and_every_advice_code_has_one() {
+    let (rules, cases) =
+        (read("config/prometheus/alerts.yml"), read("config/prometheus/alerts_test.yml"));
+    for rule in rules.split("- alert: ").skip(1) {
+        let name = rule.lines().next().unwrap();
+        assert!(cases.contains(name) && read("docs/monitoring.md").contains(name), "{name}");
+        let link = rule.split_once("runbook_url: ").unwrap().1.lines().next().unwrap();
+        let (page, section) = link.split_once('#').unwrap();
+        assert!(read(page).to_lowercase().contains(&format!("# {section}\n")), "{link}");
+    }
+    let specification: Value = serde_json::from_str(&read("openapi/offerd.json")).unwrap();
+    for code in specification["components"]["schemas"]["FindingCode"]["enum"].as_array().unwrap() {
+        assert!(
+            read("docs/tuning.md").contains(&format!("## {}\n", code.as_str().unwrap())),
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn the_reference_lists_exactly_the_metrics_that_are_served() {
+    let server = Server::start();
+    server.get("/v1/cluster").ok();
+    let (metrics, reference) = (server.get("/metrics").text, read("docs/monitoring.md"));
+    let served = metrics.lines().filter_map(|line| line.strip_prefix("# TYPE offerd_"));
+    let mut served: Vec<_> = served.map(|line| line.replace(' ', "` | ")).collect();
+    let listed = reference.lines().filter_map(|line| line.strip_prefix("| `offerd_"));
+    let mut listed: Vec<_> =
+        listed.map(|row| row.split(" |").take(2).collect::<Vec<_>>().join(" |")).collect();
+    served.sort();
+    listed.sort();
+    assert_eq!(served, listed);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_alerts_pass_their_cases() {
+    run(Command::new("promtool").args(["check", "config", "config/prometheus/prometheus.yml"]))
+        .unwrap();
+    run(Command::new("promtool").args(["test", "rules", "config/prometheus/alerts_test.yml"]))
+        .unwrap();
+}
+
+#[test]
+#[ignore = "needs Python with grafana-foundation-sdk"]
+fn the_dashboards_fit_grafanas_schema() {
+    let check = |files: &[PathBuf]| {
+        run(Command::new("python3").arg("tests/monitoring/check_dashboards.py").args(files))
+    };
+    check(&DASHBOARDS.map(path)).unwrap();
+
+    let folder = TempDir::new().unwrap();
+    let spoilt = folder.path().join("spoilt.json");
+    let typos = [
+        ("lineWidth", "lineWidht"),
+        ("bottom", "below"),
+        ("mbytes", "mibs"),
+        ("\"stat\"", "\"singlestat\""),
+    ];
+    let text =
+        typos.iter().fold(read(DASHBOARDS[0]), |text, (right, wrong)| text.replace(right, wrong));
+    fs::write(&spoilt, text).unwrap();
+    let faults = check(&[spoilt]).unwrap_err();
+    typos
+        .iter()
+        .for_each(|(_, wrong)| assert!(faults.contains(wrong.trim_matches('"')), "{faults}"));
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn every_query_returns_data_from_the_demo() {
+    let demo = Server::launch(TempDir::new().unwrap(), &["demo"]);
+    let prometheus = Prometheus::scraping(&demo);
+    eventually("a few scrapes", || prometheus.value("offerd_policy_version offset 2s"));
+    demo.put("/v1/roles/newcomer", json!({"weight": 2})).ok();
+
+    // The annotation comes first, as it has data only for a moment after the change.
+    let mut queries = dashboard_queries();
+    queries.sort_by_key(|query| !query.starts_with("count_values"));
+    queries.dedup();
+    for query in queries.iter().chain(&runbook_lines("promql")) {
+        eventually(query, || prometheus.value(query));
+    }
+    let lopsided = "sum(rate(offerd_lopsided_offers_total[1m]))";
+    eventually("the demo's lopsided offers", || {
+        prometheus.value(lopsided).filter(|rate| *rate > 0.0)
+    });
+
+    let scrape = demo.folder.path().join("metrics");
+    fs::write(&scrape, demo.get("/metrics").text).unwrap();
+    run(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(scrape).unwrap()))
+        .unwrap();
+}
