@@ -5,6 +5,7 @@ mod support;
 mod allocation;
 mod conventions;
 mod demo;
+mod durability;
 mod insight;
 mod monitoring;
 mod openapi;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod client;
 mod config_file;
 mod demo;
@@ -33,6 +34,8 @@ enum Command {
     Token(token::Arguments),
     /// Run the server with a simulated cluster, to try it out
     Demo(demo::Arguments),
+    /// Save a consistent copy of a running cluster
+    Backup(backup::Arguments),
     /// Load a backup into an empty store
     Restore(restore::Arguments),
 }
@@ -46,6 +49,7 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Token(arguments) => token::run(arguments),
         Command::Demo(arguments) => demo::run(arguments),
+        Command::Backup(arguments) => backup::run(arguments),
         Command::Restore(arguments) => restore::run(arguments),
     };
     outcome.unwrap_or_else(|error| {

@@ -3,7 +3,7 @@
 //! The file is JSON Lines: a header with the format version, `[table, key, body]` for each row,
 //! and last the SHA-256 of all that came before.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::iter;
 
 use serde::{Deserialize, Serialize};
@@ -84,15 +84,24 @@ fn trailer(digest: Sha256) -> String {
     format!("{{\"sha256\":\"{hex}\"}}\n")
 }
 
+/// The format version of a file that begins like a backup. Reads no further than the first line.
+pub fn version_of(input: impl Read) -> Result<usize, Error> {
+    read_header(&mut BufReader::new(input), &mut Vec::new())
+}
+
+fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<usize, Error> {
+    // Bounded, since this may be any file at all.
+    input.take(256).read_until(b'\n', line)?;
+    match serde_json::from_slice(line) {
+        Ok(Header { offerd_backup }) => Ok(offerd_backup),
+        Err(_) => Err(Error("it was not made by `offerd backup`".into())),
+    }
+}
+
 /// Reads a whole file into the cluster that it describes, or refuses it.
 pub fn read(mut input: impl BufRead) -> Result<Allocator, Error> {
     let mut line = Vec::new();
-    // Bounded, since this may be any file at all.
-    input.by_ref().take(256).read_until(b'\n', &mut line)?;
-    let Ok(Header { offerd_backup: version }) = serde_json::from_slice(&line) else {
-        return Err(Error("it was not made by `offerd backup`".into()));
-    };
-    format::check_version(version)?;
+    format::check_version(read_header(&mut input, &mut line)?)?;
 
     let mut digest = Sha256::new();
     let mut decoder = Decoder::default();

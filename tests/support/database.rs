@@ -100,7 +100,7 @@ impl Drop for Database {
 }
 
 /// A free port below those that the system hands out, so that it stays free across a restart.
-pub fn quiet_port() -> u16 {
+fn quiet_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
         .unwrap()

@@ -1,5 +1,6 @@
 //! Starts the real binary on a free loopback port, and talks to it.
 
+pub mod database;
 mod http;
 mod scenario;
 mod server;

@@ -1,0 +1,78 @@
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{fails_saying, furnish, stored_state, succeeds};
+use crate::support::database::Database;
+use crate::support::{Server, eventually, offerd};
+
+fn offerd_in(folder: &TempDir, arguments: &[&str]) -> Command {
+    let mut command = offerd();
+    command.args(arguments).current_dir(folder);
+    command
+}
+
+#[test]
+fn a_backup_restores_the_whole_cluster_and_only_into_an_empty_store() {
+    let (old, folder) = (Server::start(), TempDir::new().unwrap());
+    let back_up = || succeeds(&mut offerd_in(&folder, &["backup", "file", "--url", &old.url]));
+    assert!(back_up().contains("tasks 0"));
+    furnish(&old);
+    assert!(back_up().contains("agents 2, frameworks 1, tasks 2"));
+    let piped = succeeds(&mut offerd_in(&folder, &["backup", "-", "--url", &old.url]));
+    assert_eq!(piped, fs::read_to_string(folder.path().join("file")).unwrap());
+
+    succeeds(&mut offerd_in(&folder, &["restore", "file"]));
+    fails_saying(&mut offerd_in(&folder, &["restore", "file"]), "not empty");
+    let new = Server::launch(folder, &["serve"]);
+    assert_eq!(stored_state(&new), stored_state(&old));
+    fails_saying(&mut offerd_in(&new.folder, &["restore", "file"]), "another offerd has locked it");
+}
+
+#[test]
+fn a_truncated_backup_is_refused_before_the_store_is_touched() {
+    let (server, folder) = (Server::start(), TempDir::new().unwrap());
+    furnish(&server);
+    let whole = server.get("/v1/backup").text;
+    let last_line = whole.trim_end().rfind('\n').unwrap() + 1;
+    fs::write(folder.path().join("file"), &whole[..last_line]).unwrap();
+    fails_saying(&mut offerd_in(&folder, &["restore", "file"]), "cut short");
+    assert!(!folder.path().join("offerd-data").exists());
+}
+
+#[test]
+fn a_backup_destroys_nothing() {
+    let mut server = Server::start();
+    let url = server.url.clone();
+    for taken in ["offerd-data/offerd.db", "offerd-data"] {
+        let mut command = offerd_in(&server.folder, &["backup", taken, "--url", &url]);
+        fails_saying(&mut command, "something other than a backup is there");
+    }
+    let mut command = offerd_in(&server.folder, &["backup", "file", "--url", &url]);
+    succeeds(&mut command);
+    let good = fs::read(server.folder.path().join("file")).unwrap();
+    server.kill();
+    fails_saying(&mut command, "cannot reach offerd");
+    assert_eq!(fs::read(server.folder.path().join("file")).unwrap(), good);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn backups_move_a_cluster_to_postgresql_and_back() {
+    let (first, folder, database) = (Server::start(), TempDir::new().unwrap(), Database::start());
+    furnish(&first);
+    succeeds(&mut offerd_in(&folder, &["backup", "file", "--url", &first.url]));
+    let mut into_database = offerd_in(&folder, &["restore", "file", "--store", &database.url()]);
+    succeeds(&mut into_database);
+    fails_saying(&mut into_database, "not empty");
+
+    let second = Server::with(&["--store", &database.url()]);
+    eventually("a leader", || (second.get("/readyz").status == 200).then_some(()));
+    assert_eq!(stored_state(&second), stored_state(&first));
+    fails_saying(&mut into_database, "a server is using the store");
+
+    succeeds(&mut offerd_in(&folder, &["backup", "again", "--url", &second.url]));
+    succeeds(&mut offerd_in(&folder, &["restore", "again"]));
+    assert_eq!(stored_state(&Server::launch(folder, &["serve"])), stored_state(&first));
+}
