@@ -16,6 +16,8 @@ mod metrics;
 
 mod engine;
 
+mod mesos;
+
 mod api;
 
 mod cli;

@@ -1,29 +1,30 @@
 //! A blocking client for the API. Given several servers, it finds the one that leads.
 
-use std::fmt::{self, Display};
+mod backoff;
+mod route;
+mod server;
+
+use std::fmt::Display;
 use std::io::Read;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use ureq::http::{HeaderValue, Method, Request, Response, Uri, header};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use ureq::{Body, Timeout};
+use ureq::Body;
+use ureq::http::{HeaderValue, Method, Response, header};
+
+pub use self::backoff::Backoff;
+pub use self::route::Route;
+use self::server::{Server, describe, is_before_sending, origin, tls_config};
+use super::output::escaped;
 
 /// How long to keep asking servers that are up, but have no leader or no room.
 const ELECTION_PATIENCE: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
-/// A larger body is sent only once the server asks for it, so that an early refusal is heard.
-const LARGE_BODY: usize = 64 * 1024;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Client options")]
@@ -38,13 +39,13 @@ pub struct Args {
     )]
     pub url: Vec<String>,
     /// The bearer token. Prefer the variable: other users can see a command line
-    #[arg(long, env = "OFFERD_TOKEN", hide_env_values = true)]
+    #[arg(long, global = true, env = "OFFERD_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// A PEM file of the certificates to trust, in place of the public ones
-    #[arg(long, env = "OFFERD_CA_CERT", value_name = "FILE")]
+    #[arg(long, global = true, env = "OFFERD_CA_CERT", value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 
@@ -54,50 +55,18 @@ impl Args {
     }
 }
 
-/// A path and its query. Users' text goes in through `segment` and `query`, which encode it.
-#[derive(Clone)]
-pub struct Route(String);
-
-impl Route {
-    pub fn new(path: &'static str) -> Self {
-        Self(path.into())
-    }
-
-    /// Segments come before any query.
-    pub fn segment(&self, text: impl Display) -> Self {
-        Self(format!("{}/{}", self.0, utf8_percent_encode(&text.to_string(), ESCAPED)))
-    }
-
-    pub fn query(&self, name: &'static str, value: impl Display) -> Self {
-        let joint = if self.0.contains('?') { '&' } else { '?' };
-        let value = value.to_string();
-        Self(format!("{}{joint}{name}={}", self.0, utf8_percent_encode(&value, ESCAPED)))
-    }
-}
-
-impl From<&'static str> for Route {
-    fn from(path: &'static str) -> Self {
-        Self::new(path)
-    }
-}
-
-impl From<&Route> for Route {
-    fn from(route: &Route) -> Self {
-        route.clone()
-    }
-}
-
 #[derive(Debug, Deserialize)]
 pub struct Problem {
     pub status: u16,
     pub code: String,
     pub detail: String,
+    pub field: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The server said no.
-    #[error("{} ({} {})", .0.detail, .0.status, .0.code)]
+    #[error("{} ({} {})", escaped(&.0.detail), .0.status, .0.code)]
     Problem(Problem),
     /// No server took the request, so nothing was changed.
     #[error("{0}")]
@@ -105,6 +74,17 @@ pub enum Error {
     /// The request went out, and no reply that could be read came back.
     #[error("{0}")]
     Unconfirmed(String),
+}
+
+impl Error {
+    /// Whether asking again later could end differently.
+    pub fn is_passing(&self) -> bool {
+        !matches!(self, Self::Problem(problem) if problem.status < 500)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Problem(problem) if problem.code == "not_found")
+    }
 }
 
 /// Clones share their connections, and what they know of the leader.
@@ -130,11 +110,7 @@ impl Client {
         token: Option<&str>,
         ca_cert: Option<&Path>,
     ) -> anyhow::Result<Self> {
-        let roots = ca_cert.map_or(Ok(RootCerts::WebPki), read_roots)?;
-        #[expect(deprecated, reason = "ring builds with a C compiler alone")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-        let tls = tls.root_certs(roots).build();
+        let tls = tls_config(ca_cert)?;
         let urls = urls.iter().map(|url| url.trim()).filter(|url| !url.is_empty());
         let servers: Arc<[_]> = urls.map(|url| Server::new(url, &tls)).collect::<Result<_, _>>()?;
         ensure!(!servers.is_empty(), "--url is empty: give one such as http://127.0.0.1:5050");
@@ -294,123 +270,6 @@ impl Client {
     }
 }
 
-struct Server {
-    url: String,
-    origin: String,
-    agent: ureq::Agent,
-}
-
-impl Server {
-    fn new(text: &str, tls: &TlsConfig) -> anyhow::Result<Self> {
-        ensure!(!text.contains('@'), "--url takes no user or password: use --token");
-        let scheme = if text.contains("://") { "" } else { "http://" };
-        let url = format!("{scheme}{}", text.trim_end_matches('/'));
-        let uri = url.parse::<Uri>().ok().filter(|_| !url.contains(['?', '#']));
-        let origin = (uri.as_ref().and_then(origin))
-            .with_context(|| format!("--url: {text:?} is not like http://127.0.0.1:5050"))?;
-        let is_local = uri.as_ref().and_then(Uri::host).is_some_and(is_loopback);
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .tls_config(tls.clone())
-            .user_agent(concat!("offerd/", env!("CARGO_PKG_VERSION")))
-            .max_idle_connections(256)
-            .max_idle_connections_per_host(256)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .timeout_per_write(Some(SILENCE_TIMEOUT));
-        Ok(Self { url, origin, agent: config.build().into() })
-    }
-
-    fn run(
-        &self,
-        method: &Method,
-        route: &Route,
-        authorization: Option<&HeaderValue>,
-        body: Option<&[u8]>,
-    ) -> Result<Response<Body>, ureq::Error> {
-        let mut request = Request::builder().method(method).uri(format!("{}{}", self.url, route.0));
-        if let Some(value) = authorization {
-            request = request.header(header::AUTHORIZATION, value);
-        }
-        let Some(body) = body else { return self.agent.run(request.body(())?) };
-        if body.len() > LARGE_BODY {
-            request = request.header(header::EXPECT, "100-continue");
-        }
-        self.agent.run(request.header(header::CONTENT_TYPE, "application/json").body(body)?)
-    }
-}
-
-impl Display for Server {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.url)
-    }
-}
-
-fn origin(uri: &Uri) -> Option<String> {
-    let (scheme, host) = (uri.scheme_str()?, uri.host()?);
-    let usual_port = match scheme {
-        "http" => 80,
-        "https" => 443,
-        _ => return None,
-    };
-    // `Uri` reads a port that is no number as none at all.
-    let port = if uri.authority()?.as_str() == host { usual_port } else { uri.port_u16()? };
-    Some(format!("{scheme}://{}:{port}", host.to_lowercase()))
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost")
-        || address.is_ok_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
-}
-
-fn read_roots(path: &Path) -> anyhow::Result<RootCerts> {
-    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let certificates: Vec<_> = ureq::tls::parse_pem(&pem)
-        .map_while(Result::ok)
-        .filter_map(|item| match item {
-            PemItem::Certificate(certificate) => Some(certificate),
-            _ => None,
-        })
-        .collect();
-    ensure!(!certificates.is_empty(), "--ca-cert: {} holds no PEM certificate", path.display());
-    Ok(certificates.into())
-}
-
-fn is_before_sending(error: &ureq::Error) -> bool {
-    use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
-    match error {
-        ureq::Error::Io(error) => {
-            let tls = error.get_ref().and_then(|cause| cause.downcast_ref());
-            matches!(error.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable)
-                || matches!(tls, Some(rustls::Error::InvalidCertificate(_)))
-                // The standard library has no kind for this.
-                || error.to_string().starts_with("failed to lookup address")
-        }
-        ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect)
-        | ureq::Error::Http(_)
-        | ureq::Error::HostNotFound
-        | ureq::Error::ConnectionFailed
-        | ureq::Error::ConnectProxyFailed(_) => true,
-        _ => false,
-    }
-}
-
-fn describe(error: ureq::Error) -> String {
-    match error {
-        ureq::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused => {
-            "connection refused (is `offerd serve` running there?)".into()
-        }
-        ureq::Error::Io(error) if error.to_string().contains("UnknownIssuer") => {
-            "its certificate is not trusted (name its issuer with --ca-cert)".into()
-        }
-        ureq::Error::Io(error) => error.to_string(),
-        other => other.to_string(),
-    }
-}
-
 fn read_json<T: DeserializeOwned>(response: Response<Body>) -> Result<T, Error> {
     let unreadable = |cause: &dyn Display| {
         Error::Unconfirmed(format!("cannot read the reply ({cause}): does --url name offerd?"))
@@ -426,5 +285,6 @@ fn read_problem(server: &Server, response: Response<Body>) -> Error {
         status: status.as_u16(),
         code: "unexpected_reply".into(),
         detail: format!("{server} answered {status}, and not as offerd does: check --url"),
+        field: None,
     }))
 }

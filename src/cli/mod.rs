@@ -1,11 +1,17 @@
 //! The command line.
 
+mod agent;
 mod backup;
 mod client;
 mod config_file;
 mod demo;
+mod import;
+mod input;
+mod operate;
+mod output;
 mod reload;
 mod restore;
+mod run;
 mod serve;
 mod server;
 mod shared_store;
@@ -15,7 +21,7 @@ mod token;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 /// Shares a pool of machines fairly among teams and their schedulers.
@@ -38,6 +44,16 @@ enum Command {
     Backup(backup::Arguments),
     /// Load a backup into an empty store
     Restore(restore::Arguments),
+    /// Register this machine, and keep its lease alive
+    Agent(agent::Arguments),
+    /// Wait for resources, and hold them while a command runs
+    Run(run::Arguments),
+    /// Load a snapshot of a Mesos cluster, as one change
+    Import(import::Arguments),
+    #[command(flatten)]
+    Operate(operate::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -51,9 +67,22 @@ pub fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Backup(arguments) => backup::run(arguments),
         Command::Restore(arguments) => restore::run(arguments),
+        Command::Agent(arguments) => agent::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
+        Command::Operate(command) => operate::run(command),
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("offerd: {error:#}");
+        let lines: Vec<_> = format!("{error:#}").lines().map(output::escaped).collect();
+        output::print_aside(&format!("offerd: {}", lines.join("\n")));
         ExitCode::FAILURE
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "offerd", &mut script);
+    output::print(&String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

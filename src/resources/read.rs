@@ -38,6 +38,11 @@ impl Reader {
         Ok(resources)
     }
 
+    /// The names in a list of resources, those with an amount of zero included.
+    pub fn names(&mut self, input: &Json) -> Result<Vec<Name>, Invalid> {
+        Ok(self.entries(input)?.into_iter().map(|entry| entry.name).collect())
+    }
+
     /// From text, a map, or Mesos's JSON: plain amounts only, in which a zero is kept.
     pub fn bounds(&mut self, input: &Json) -> Result<Bounds, Invalid> {
         plain_amounts(&self.entries(input)?)

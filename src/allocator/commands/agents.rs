@@ -175,7 +175,7 @@ fn check_declared(declared: &Resources) -> Result<(), String> {
 }
 
 /// The declared resource that a dynamic reservation or volume was made from.
-fn origin_of(entry: &Entry) -> Resources {
+pub fn origin_of(entry: &Entry) -> Resources {
     Resources::from(entry.with_terms(|terms| {
         terms.volume = None;
         terms.reservations.retain(|reservation| reservation.kind == ReservationKind::Static);

@@ -15,7 +15,7 @@ mod requests;
 mod restore;
 
 pub use self::adopt::Adoption;
-pub use self::agents::AgentPatch;
+pub use self::agents::{AgentPatch, origin_of};
 pub use self::answers::{Accept, DEFAULT_REFUSAL};
 pub use self::change::{Applied, Change, Context};
 pub use self::config::{BoundsPatch, PolicyPatch, QuotaPatch, RolePatch};

@@ -1,0 +1,135 @@
+//! The operator's commands. Each makes a call or two, and prints the reply.
+
+mod cluster;
+mod document;
+mod insight;
+mod policy;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use self::document::Document;
+use super::client::{self, Client, Route};
+use super::output::{print, print_json, remark};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what the cluster has, and how much of it is in use
+    Status(client::Args),
+    /// List the agents, with what their tasks hold
+    Agents(With<cluster::AgentFilter>),
+    /// List the roles, with their shares and quotas
+    Roles(client::Args),
+    /// Show or change the allocation policy
+    Policy(With<policy::Arguments>),
+    /// Say why a framework, role or agent gets or gives nothing
+    Explain(With<insight::Subject>),
+    /// List what looks wrong in the cluster, and what would help
+    Advice(client::Args),
+    /// Show what a change document would do to the offers, and change nothing
+    Preview(With<File>),
+    /// Apply a change document, whole or not at all
+    Apply(With<policy::Apply>),
+    /// List the changes to policy, roles and quotas, newest first
+    History(With<policy::History>),
+    /// Restore the policy, roles and quotas of an earlier version
+    Rollback(With<policy::Rollback>),
+}
+
+// A command's own arguments, then those of the client.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct With<T: clap::Args> {
+    #[command(flatten)]
+    own: T,
+    #[command(flatten)]
+    client: client::Args,
+}
+
+#[derive(clap::Args)]
+pub struct File {
+    /// A change document in TOML or JSON, or - for standard input
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Terms {
+    /// Make the change even if the server finds it risky
+    #[arg(long)]
+    pub force: bool,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Make the change only if the configuration is still at this version
+    #[arg(long, value_name = "VERSION")]
+    if_version: Option<u64>,
+}
+
+impl Terms {
+    pub fn on(&self, path: &'static str) -> Route {
+        let route = Route::new(path).query_if("force", self.force.then_some(true));
+        route.query_if("reason", self.reason.as_ref()).if_version(self.if_version)
+    }
+}
+
+/// Puts the server's advice to force a change in the command line's terms.
+pub fn refusal(error: client::Error) -> anyhow::Error {
+    anyhow::Error::msg(error.to_string().replace("?force=true", "--force"))
+}
+
+pub fn remark_on_warnings(reply: &Json) {
+    let warnings = reply["warnings"].as_array().into_iter().flatten().filter_map(Json::as_str);
+    warnings.for_each(|warning| remark(format_args!("warning: {warning}")));
+}
+
+struct Session {
+    client: Client,
+    json: bool,
+}
+
+impl Session {
+    fn open(arguments: &client::Args) -> anyhow::Result<Self> {
+        Ok(Self { client: arguments.client()?, json: arguments.json })
+    }
+
+    /// Prints `reply` as it came, or as `render` puts it.
+    fn show<T: DeserializeOwned>(
+        &self,
+        reply: Json,
+        render: impl FnOnce(T) -> String,
+    ) -> anyhow::Result<()> {
+        if self.json {
+            return print_json(&reply);
+        }
+        remark_on_warnings(&reply);
+        print(&render(serde_json::from_value(reply).context("cannot read the server's reply")?))
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct List<T> {
+    items: Vec<T>,
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let open = Session::open;
+    match command {
+        Command::Status(client) => cluster::status(&open(&client)?),
+        Command::Agents(With { own, client }) => cluster::agents(&open(&client)?, own),
+        Command::Roles(client) => cluster::roles(&open(&client)?),
+        Command::Policy(With { own, client }) => policy::show_or_set(&open(&client)?, own),
+        Command::Explain(With { own, client }) => insight::explain(&open(&client)?, own),
+        Command::Advice(client) => insight::advice(&open(&client)?),
+        Command::Preview(With { own, client }) => {
+            insight::preview(&open(&client)?, &Document::read(&own.file)?)
+        }
+        Command::Apply(With { own, client }) => policy::apply(&open(&client)?, own),
+        Command::History(With { own, client }) => policy::history(&open(&client)?, own),
+        Command::Rollback(With { own, client }) => policy::roll_back(&open(&client)?, own),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

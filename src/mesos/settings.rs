@@ -1,0 +1,105 @@
+//! Weights, quotas and the master's flags.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::Notes;
+use super::values::{bounds, either, id, list, parsed};
+use crate::allocator::Weight;
+use crate::resources::{Bounds, Invalid, Minimum, Name, Reader, RoleName};
+
+#[derive(Default, Serialize)]
+pub struct Settings {
+    pub policy: Policy,
+    pub roles: BTreeMap<RoleName, Role>,
+    pub quotas: BTreeMap<RoleName, Quota>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Policy {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_allocatable_resources: Option<Minimum>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fair_sharing_excluded_resources: Option<Vec<Name>>,
+}
+
+#[derive(Serialize)]
+pub struct Role {
+    weight: Weight,
+}
+
+#[derive(Serialize)]
+pub struct Quota {
+    pub guarantees: Bounds,
+    pub limits: Bounds,
+}
+
+impl Settings {
+    pub(super) fn read_role(&mut self, role: &Json, notes: &mut Notes) {
+        // Every role in use is listed, and most have nothing set.
+        if role["weight"].as_f64().is_some_and(|weight| weight != 1.0) {
+            self.read_weight(&role["name"], &role["weight"], notes);
+        }
+        self.read_quota(&role["name"], &role["quota"], notes);
+    }
+
+    pub(super) fn read_weight(&mut self, role: &Json, weight: &Json, notes: &mut Notes) {
+        let read = read_weight(role, weight);
+        self.roles.extend(notes.keep(format_args!("the weight of {:?}", id(role)), read));
+    }
+
+    pub(super) fn read_quota(&mut self, role: &Json, quota: &Json, notes: &mut Notes) {
+        let read = read_quota(quota).and_then(|quota| Ok((parsed(role)?, quota)));
+        let kept = notes.keep(format_args!("the quota of {:?}", id(role)), read);
+        self.quotas.extend(
+            kept.filter(|(_, quota)| !(quota.guarantees.is_empty() && quota.limits.is_empty())),
+        );
+    }
+
+    /// From a map, or a list of names and values. Returns whether these are a master's flags.
+    pub(super) fn read_flags(&mut self, flags: &Json, notes: &mut Notes) -> bool {
+        let flag = |name: &str| {
+            let listed = list(flags).iter().find(|flag| flag["name"] == name);
+            listed.map_or(&flags[name], |flag| &flag["value"]).as_str()
+        };
+        let mut reader = Reader::default();
+        if let Some(text) = flag("min_allocatable_resources") {
+            let read = reader.minimum_from_text(text);
+            self.policy.min_allocatable_resources = notes.keep("--min_allocatable_resources", read);
+        }
+        if let Some(text) = flag("fair_sharing_excluded_resource_names") {
+            let names = text.split(['{', '}', ',', ' ']).filter(|name| !name.is_empty());
+            let read: Result<_, _> = names.map(|name| reader.name(name)).collect();
+            self.policy.fair_sharing_excluded_resources =
+                notes.keep("--fair_sharing_excluded_resource_names", read);
+        }
+        for pair in flag("weights").unwrap_or_default().split(',').filter(|pair| !pair.is_empty()) {
+            let (role, weight) = pair.split_once('=').unwrap_or((pair, ""));
+            let read = read_weight(&role.trim().into(), &weight.trim().parse::<f64>().ok().into());
+            // The flag only seeds the master's registry, which /weights shows.
+            if let Some((role, weight)) = notes.keep(format_args!("{pair:?} in --weights"), read) {
+                self.roles.entry(role).or_insert(weight);
+            }
+        }
+        flag("allocation_interval").or(flag("min_allocatable_resources")).is_some()
+    }
+}
+
+fn read_weight(role: &Json, weight: &Json) -> Result<(RoleName, Role), Invalid> {
+    let weight = Weight::deserialize(weight).map_err(|error| error.to_string())?;
+    Ok((parsed(role)?, Role { weight }))
+}
+
+fn read_quota(quota: &Json) -> Result<Quota, Invalid> {
+    let guarantees = bounds(either(quota, "guarantees", "guarantee"))?;
+    // Flat maps are padded with zeros.
+    let guarantees: Bounds = guarantees.iter().filter(|(_, amount)| !amount.is_zero()).collect();
+    // Before Mesos 1.9 there was one figure, which was both.
+    let limits = match quota.get("guarantee").is_some() && quota.get("limit").is_none() {
+        true => guarantees.clone(),
+        false => bounds(either(quota, "limits", "limit"))?,
+    };
+    Ok(Quota { guarantees, limits })
+}
