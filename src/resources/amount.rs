@@ -61,7 +61,7 @@ impl Amount {
 
     /// The amount in units, if it has no fraction.
     pub fn as_whole(self) -> Option<u128> {
-        (self.0 % SCALE as u128 == 0).then(|| self.units())
+        self.0.is_multiple_of(SCALE as u128).then(|| self.units())
     }
 
     /// The amount in units, rounded down.

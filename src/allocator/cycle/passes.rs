@@ -81,7 +81,7 @@ impl<'a> Passes<'a> {
             }
             self.in_fair_order(&agents, Stage::Surplus);
             agents.retain(|key| self.books.agents[*key].has_offerable());
-            agents.iter().for_each(|key| self.to_decliners(*key));
+            agents.iter().for_each(|key| self.serve_decliners(*key));
             // Under quota, one offer can make room for another: an ancestor's reservation meets a
             // guarantee and frees headroom, or a smaller allowance fits other disks.
             if self.bids == bids_before || self.books.config.quotas.is_empty() {
@@ -245,7 +245,7 @@ impl<'a> Passes<'a> {
         !(bidder.takes_unasked && bidder.minimum.is_met_by(&most))
     }
 
-    fn to_decliners(&mut self, key: AgentKey) {
+    fn serve_decliners(&mut self, key: AgentKey) {
         let agent = &self.books.agents[key];
         let Some(refusals) = agent.refusals.clone() else { return };
         if !agent.has_shared_volumes && !self.demand.might_take(&agent.free.quantities()) {

@@ -105,7 +105,8 @@ impl fmt::Display for Period {
             return f.write_str("0s");
         }
         let printed = UNITS[2..7].iter().map(|(size, spellings)| (*size as u64, spellings[0]));
-        let (size, unit) = printed.rev().find(|(size, _)| self.0 % size == 0).unwrap_or((1, "ms"));
+        let (size, unit) =
+            printed.rev().find(|(size, _)| self.0.is_multiple_of(*size)).unwrap_or((1, "ms"));
         write!(f, "{}{unit}", self.0 / size)
     }
 }
