@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+use crate::allocator::{Comparison, Constraints};
+use crate::resources::quoted;
+
 /// A sentence names this many; the reply's lists have more.
 const NAMES_IN_A_SENTENCE: usize = 3;
 
@@ -32,4 +35,25 @@ pub fn some_of(clauses: impl IntoIterator<Item = String>) -> String {
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// `rack equals "r1", and ssd exists`.
+pub fn in_words(constraints: &Constraints) -> String {
+    let alternatives = constraints.alternatives().iter().take(NAMES_IN_A_SENTENCE).map(|all| {
+        let each = all.iter().map(|constraint| {
+            let (attribute, op, value) = constraint.parts();
+            let verb = match op {
+                Comparison::Equals => "equals",
+                Comparison::NotEquals => "does not equal",
+                Comparison::Matches => "matches",
+                Comparison::NotMatches => "does not match",
+                Comparison::Exists => "exists",
+                Comparison::NotExists => "does not exist",
+            };
+            let value = value.map(|value| format!(" {}", quoted(value)));
+            format!("{attribute} {verb}{}", value.unwrap_or_default())
+        });
+        some_of(each)
+    });
+    alternatives.collect::<Vec<_>>().join("; or ")
 }

@@ -214,6 +214,18 @@ fn idle_guarantee() {
 }
 
 #[test]
+fn an_idle_guarantee_is_freed_through_a_busy_parent() {
+    let server = cluster(&["cpus:8;mem:8192"]);
+    server.quota("db", json!({"guarantees": {"cpus": 6}}));
+    server.quota("db/spare", json!({"guarantees": {"cpus": 4}}));
+    server.quota("db/main", json!({"limits": {"cpus": 2}}));
+    server.framework("store", &["db/main"]);
+    assert_eq!(server.cycle()["offered"]["cpus"], 4);
+    assert_eq!(cure(&server, "idle_guarantee")["roles"], json!(["db/spare"]));
+    assert_eq!(server.cycle()["roles"]["eng"]["offered"]["cpus"], 4);
+}
+
+#[test]
 fn guarantees_outlive_the_machines() {
     let server = cluster(&["cpus:8;mem:1024"; 4]);
     for (role, cpus) in [("eng", 16), ("ops", 8), ("db", 8)] {

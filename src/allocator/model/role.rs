@@ -72,6 +72,11 @@ pub struct RoleCounters {
 }
 
 impl Role {
+    /// What is owed to this role itself, and not to a subrole.
+    pub fn unmet_guarantee(&self) -> Quantities {
+        self.dues.as_ref().map(|dues| dues.owed.less(&dues.owed_below)).unwrap_or_default()
+    }
+
     pub fn weight(&self) -> f64 {
         self.settings.as_ref().map_or(1.0, |settings| settings.weight.get())
     }

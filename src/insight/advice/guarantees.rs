@@ -26,6 +26,8 @@ pub fn idle(books: &Allocator, audience: &Audience) -> Vec<Finding> {
     let cuts: Vec<_> = eager.iter().map(|role| (*role, kept_from(books, *role))).collect();
     let kept = cuts.iter().fold(Quantities::NONE, |most, (_, cut)| most.greater(cut));
     let waiting = cuts.iter().filter(|(_, cut)| !cut.is_empty());
+    let above_waiting = waiting.clone().flat_map(|(role, _)| tree.path(*role));
+    let above_waiting: FxHashSet<_> = above_waiting.map(|(key, _)| key).collect();
     let waiting = heaviest(waiting.map(|(role, _)| (&books.role_at(*role).name, 1.0)));
 
     let siblings = busy.iter().flat_map(|role| books.role_at(*role).children.iter());
@@ -38,15 +40,33 @@ pub fn idle(books: &Allocator, audience: &Audience) -> Vec<Finding> {
         let role = books.role_at(*key);
         Some(((&role.name, *key), dominant_share(books, &unused(role)?)))
     });
-    let finding = |(name, key): (&_, RoleKey)| {
+    let finding = |(_, key): (_, RoleKey)| {
         let unused = unused(books.role_at(key)).unwrap_or_default();
         let mut cure = Cure::to("free an idle guarantee");
-        unused.names().for_each(|name| _ = lower_to_use(books, key, name, &mut cure));
+        for name in unused.names() {
+            let promised = books.role_at(key).dues.as_ref().map(|dues| dues.promised.get(name));
+            let freed =
+                promised.unwrap_or_default().less(lower_to_use(books, key, name, &mut cure));
+            // Or an ancestor would go on keeping it from those who wait outside its subtree.
+            let ancestors =
+                tree.path(key).skip(1).take_while(|(key, _)| !above_waiting.contains(key));
+            for (_, role) in ancestors {
+                if let Some(guarantee) =
+                    role.quota.as_ref().and_then(|quota| quota.guarantees.get(name))
+                {
+                    cure.set_guarantee(&role.name, name, guarantee.less(freed));
+                }
+            }
+        }
+        let owed = tree.subtree(key).map(|role| (&role.name, role.unmet_guarantee()));
+        let owed = owed.filter(|(_, owed)| owed.overlaps(&unused));
+        let roles = heaviest(owed.map(|(role, owed)| (role, dominant_share(books, &owed))));
         Finding {
             code: FindingCode::IdleGuarantee,
             observed: format!(
-                "Role \"{name}\" leaves {unused} of its guarantee unused and asks for nothing, \
-                 while offers to {} are cut to keep that free.",
+                "A guarantee of {unused} for {} is neither used nor asked for, and offers to {} are \
+                 cut to keep it free.",
+                named("role", &roles),
                 named("role", &waiting)
             ),
             meaning:
@@ -57,7 +77,7 @@ pub fn idle(books: &Allocator, audience: &Audience) -> Vec<Finding> {
                 "Lower the guarantee to what the role uses, unless it must be able to start at \
                      once. It will then wait its fair turn like any other."
                     .into(),
-            roles: vec![Clone::clone(name)],
+            roles: roles.into_iter().cloned().collect(),
             frameworks: Vec::new(),
             change: Some(cure),
         }

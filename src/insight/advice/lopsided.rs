@@ -45,7 +45,8 @@ pub fn find(books: &Allocator, audience: &Audience) -> Option<Finding> {
     });
     let cause = match chopped {
         0 => "Tasks or reservations have taken all of one resource on these agents",
-        _ => "Quota chops all of one resource out of an offer",
+        all if all == offers => "Quota chops all of one resource out of an offer",
+        _ => "Quota chops all of one resource out of an offer, or tasks have taken it all",
     };
     let (change, remedy) = cure(books, &leaks);
     Some(Finding {

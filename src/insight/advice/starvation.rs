@@ -30,7 +30,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
         let role = books.role_at(*key);
         let lack =
             rivals.fair_share(*key) / 2.0 - dominant_share(books, &role.subtree.usage.allocated);
-        let is_short = lack > 0.0 || !unmet_guarantee(role).is_empty();
+        let is_short = lack > 0.0 || !role.unmet_guarantee().is_empty();
         (*waited >= PATIENCE && is_short && !is_at_a_limit(books, *key))
             .then_some(((&role.name, *key), lack))
     });
@@ -47,7 +47,7 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
             || obstacles.iter().any(|cause| cause.code == Reason::QuotaLimit);
         let cause = obstacles.first().filter(|_| !is_by_choice)?;
         let role = books.role_at(key);
-        let due = match unmet_guarantee(role) {
+        let due = match role.unmet_guarantee() {
             owed if owed.is_empty() => {
                 format!("a fair share of {:.1}%", 100.0 * rivals.fair_share(key))
             }
@@ -81,10 +81,6 @@ pub fn find(books: &Allocator, audience: &Audience, now: Time) -> Vec<Finding> {
 fn is_usable(books: &Allocator, offered: &Quantities) -> bool {
     let wanted = books.totals().total.only(is_cpus_or_mem);
     !offered.is_empty() && wanted.names().all(|name| offered.has(name))
-}
-
-fn unmet_guarantee(role: &Role) -> Quantities {
-    role.dues.as_ref().map(|dues| dues.owed.less(&dues.owed_below)).unwrap_or_default()
 }
 
 /// Such a role has what the operator meant it to have.

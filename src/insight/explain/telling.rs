@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use super::survey::{Survey, Tally, is_suppressed};
 use super::{Cause, Explanation, Subject};
-use crate::allocator::{
-    Allocator, Bidder, Comparison, Constraints, FrameworkId, LeafKey, Mode, Reason, Role, Time,
-};
+use crate::allocator::{Allocator, Bidder, FrameworkId, LeafKey, Mode, Reason, Role, Time};
 use crate::insight::audience::{Audience, Origin};
-use crate::insight::words::{capitalised, count, named, some_of};
+use crate::insight::words::{capitalised, count, in_words, named, some_of};
 use crate::insight::{dominant_share, heaviest};
-use crate::resources::{Quantities, RoleName, quoted};
+use crate::resources::{Quantities, RoleName};
 
 pub struct Teller<'a> {
     pub books: &'a Allocator,
@@ -282,10 +280,7 @@ impl Teller<'_> {
 
     fn quota_headroom(&self, cause: &mut Cause, amounts: &str) -> (String, String) {
         let cut = cause.quantities.clone();
-        let owed = |role: &Role| {
-            let owed = role.dues.as_ref().map(|dues| dues.owed.less(&dues.owed_below));
-            owed.unwrap_or_default().only(|name| cut.has(name))
-        };
+        let owed = |role: &Role| role.unmet_guarantee().only(|name| cut.has(name));
         let guaranteed =
             self.books.config().quotas.keys().filter_map(|name| self.books.role(name).ok());
         let creditors =
@@ -399,24 +394,4 @@ fn constraints(cause: &Cause, stopped: &[&Bidder]) -> (String, String) {
         "Loosen the framework's constraints, or give agents the attributes that it asks for."
             .into(),
     )
-}
-
-fn in_words(constraints: &Constraints) -> String {
-    let alternatives = constraints.alternatives().iter().take(3).map(|all| {
-        let each = all.iter().map(|constraint| {
-            let (attribute, op, value) = constraint.parts();
-            let verb = match op {
-                Comparison::Equals => "equals",
-                Comparison::NotEquals => "does not equal",
-                Comparison::Matches => "matches",
-                Comparison::NotMatches => "does not match",
-                Comparison::Exists => "exists",
-                Comparison::NotExists => "does not exist",
-            };
-            let value = value.map(|value| format!(" {}", quoted(value)));
-            format!("{attribute} {verb}{}", value.unwrap_or_default())
-        });
-        some_of(each)
-    });
-    alternatives.collect::<Vec<_>>().join("; or ")
 }
