@@ -2,6 +2,7 @@
 //! the writer. Wire types stay in [`wire`], and errors become HTTP last, in [`problem`].
 
 pub mod auth;
+mod console;
 mod extract;
 mod intake;
 mod layers;
@@ -49,6 +50,7 @@ impl App {
         let (routes, specification) = routes::all().split_for_parts();
         let router = routes
             .merge(openapi::browser(specification))
+            .merge(console::files())
             .fallback(no_route)
             .method_not_allowed_fallback(no_method);
         layers::wrap(router, &self, access).with_state(self)

@@ -45,6 +45,7 @@ impl Rule {
             | "/v1/cycles"
             | "/v1/frameworks"
             | "/v1/history"
+            | "/v1/offer_stats"
             | "/v1/offers"
             | "/v1/policy"
             | "/v1/policy/min_allocatable_resources"

@@ -33,5 +33,6 @@ pub fn all() -> OpenApiRouter<App> {
         .merge(requests::routes())
         .merge(insight::routes())
         .merge(backup::routes())
+        .merge(super::console::routes())
         .merge(health::routes())
 }

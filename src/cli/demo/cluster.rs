@@ -1,7 +1,7 @@
 //! The made-up company: its machines, its teams and the work that they want done.
 //!
 //! Two things are wrong on purpose. `batch/etl` always wants more than its limit of cpus, so its
-//! offers are chopped to memory alone. `prod/failover` has a guarantee and no work, so headroom is
+//! offers are chopped to memory alone. `failover` has a guarantee and no work, so headroom is
 //! chopped out of the offers to `batch/ci`, which takes whatever is left.
 
 use std::ops::Range;
@@ -92,9 +92,9 @@ pub fn change_document() -> Value {
             "research/training": {"weight": 3},
         },
         "quotas": {
-            "prod": {"guarantees": "cpus:184;mem:576GB", "limits": "cpus:240;mem:1TB"},
+            "prod": {"guarantees": "cpus:120;mem:432GB", "limits": "cpus:240;mem:1TB"},
             "prod/web": {"guarantees": "cpus:96;mem:288GB", "limits": "cpus:160"},
-            "prod/failover": {"guarantees": "cpus:64;mem:128GB"},
+            "failover": {"guarantees": "cpus:64;mem:128GB"},
             "research": {"guarantees": "cpus:48;gpus:12", "limits": "cpus:128"},
             "research/training": {"guarantees": "cpus:48;gpus:12"},
             "batch/etl": {"limits": "cpus:48"},

@@ -23,7 +23,7 @@ pub struct Settings {
     /// Listen beyond loopback without tokens, so that whoever can connect is an operator
     #[arg(long, env = "OFFERD_ALLOW_ANONYMOUS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    pub(super) allow_anonymous: Option<bool>,
+    pub allow_anonymous: Option<bool>,
     /// Without tokens, a name to answer to beside localhost and IP addresses. Repeatable
     #[arg(long = "allowed-host", env = "OFFERD_ALLOWED_HOSTS", value_name = "NAME")]
     #[arg(value_delimiter = ',')]

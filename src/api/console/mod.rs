@@ -1,0 +1,41 @@
+//! The console: static files, served as they are written. They hold no data, so they need no token.
+
+mod offer_stats;
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+pub use self::offer_stats::routes;
+use super::App;
+
+/// Only its own files, and no way to turn a string into markup or code.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! assets {
+    ($kind:literal: $($name:literal),+) => {
+        [$((concat!("/console/", $name), $kind, include_str!(concat!("static/", $name)))),+]
+    };
+}
+
+pub fn files() -> Router<App> {
+    let page = [("/", "text/html; charset=utf-8", include_str!("static/index.html"))];
+    let scripts = assets!("text/javascript; charset=utf-8":
+        "advice.js", "agents.js", "api.js", "change.js", "charts.js", "dom.js", "explain.js",
+        "format.js", "history.js", "main.js", "minimum.js", "offers.js", "overview.js", "poll.js",
+        "roles.js", "token.js");
+    let files = (page.into_iter().chain(scripts))
+        .chain(assets!("text/css; charset=utf-8": "base.css", "charts.css", "parts.css"))
+        .chain(assets!("image/svg+xml": "icon.svg"));
+    files.fold(Router::new(), |router, (path, kind, text)| {
+        let headers = [
+            (header::CONTENT_TYPE, kind),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            // An upgrade must never mix old files with new.
+            (header::CACHE_CONTROL, "no-cache"),
+        ];
+        router.route(path, get(async move || (headers, text)))
+    })
+}

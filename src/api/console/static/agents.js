@@ -1,0 +1,141 @@
+// The agents, a page at a time. The server does the paging and the filtering.
+
+import { get } from "./api.js";
+import { legend, meter } from "./charts.js";
+import {
+  Cursors,
+  card,
+  explainLink,
+  field,
+  form,
+  h,
+  loading,
+  show,
+  table,
+  textInput,
+} from "./dom.js";
+import { amount, amountOf, number, resourceNames } from "./format.js";
+import { poll } from "./poll.js";
+
+const PAGE = 50;
+const RESOURCES_SHOWN = 4;
+const ATTRIBUTES_SHOWN = 6;
+const STATES = {
+  Any: {},
+  Active: { mode: "active" },
+  Inactive: { mode: "inactive" },
+  Draining: { mode: "draining" },
+  Unreachable: { reachable: "false" },
+};
+
+export function agentsPage(signal) {
+  const list = loading();
+  const from = textInput({ name: "from", placeholder: "An id, or its start" });
+  const attribute = textInput({ name: "attribute", placeholder: "rack:r1" });
+  const state = h(
+    "select",
+    { onchange: search },
+    Object.keys(STATES).map((name) => h("option", name)),
+  );
+  let [filter, prefix, cursors] = [{}, "", new Cursors()];
+
+  function search() {
+    [filter, prefix, cursors] = [
+      { attribute: attribute.value.trim(), ...STATES[state.value] },
+      from.value.trim(),
+      new Cursors(),
+    ];
+    refresh();
+  }
+
+  async function load() {
+    // No id holds a slash, and the server would refuse it as a cursor.
+    if (/[/\\]/.test(prefix)) return { items: [], next: null };
+    const { items, next } = await get("agents", {
+      ...filter,
+      limit: PAGE,
+      after: cursors.after ?? justBefore(prefix),
+    });
+    const matching = items.filter(({ id }) => id.startsWith(prefix));
+    return { items: matching, next: matching.at(-1) === items.at(-1) && next };
+  }
+
+  const refresh = poll(signal, load, ({ items, next }) => {
+    const names = resourceNames(...items.map(({ total }) => total)).slice(0, RESOURCES_SHOWN);
+    const rows = items.map((agent) => row(agent, names));
+    const content = rows.length
+      ? table(["Agent", "State", ...names, "Attributes"], rows)
+      : h("p.empty", "No agents to show.");
+    show(
+      list,
+      content,
+      cursors.pager(rows.length > 0 && `Page ${number(cursors.page)}`, next, refresh),
+    );
+  });
+
+  const filters = form(
+    "form.filters",
+    search,
+    field("Id", from),
+    field("Attribute", attribute),
+    field("State", state),
+    h("button", "Filter"),
+  );
+  return card(
+    "Agents",
+    { id: "agents", tools: legend(["allocated", "Allocated"], ["offered", "Offered"]) },
+    filters,
+    list,
+  );
+}
+
+/** A cursor that sorts just before every id that starts with `prefix`. */
+function justBefore(prefix) {
+  const characters = [...prefix];
+  if (!characters.length) return null;
+  let code = characters.pop().codePointAt(0) - 1;
+  while (code >= 0x20 && /[/\\\p{Cc}\p{Cs}]/u.test(String.fromCodePoint(code))) code -= 1;
+  return characters.join("") + (code < 0x20 ? "" : `${String.fromCodePoint(code)}\u{10ffff}`);
+}
+
+function row(agent, names) {
+  const use = (name) => {
+    const [total, allocated, offered] = ["total", "allocated", "offered"].map((key) =>
+      amountOf(agent[key], name),
+    );
+    if (total === undefined) return h("td.use", h("span.muted", "—"));
+    const text = `${amount(name, allocated)} of ${amount(name, total)}`;
+    return h(
+      "td.use",
+      meter(`${text} allocated, ${amount(name, offered)} offered`, total, { allocated, offered }),
+      h("small", text),
+    );
+  };
+  const attributes = Object.entries(agent.attributes).map(([name, value]) =>
+    h("span", `${name}:${value}`),
+  );
+  const more = attributes.splice(ATTRIBUTES_SHOWN).length;
+  return h(
+    "tr",
+    h(
+      "th.name",
+      { scope: "row" },
+      explainLink("agent", agent.id),
+      agent.hostname !== agent.id && h("small", agent.hostname),
+    ),
+    h("td", badges(agent)),
+    names.map(use),
+    h("td", h("span.chips", attributes, more > 0 && h("span", `${more} more`))),
+  );
+}
+
+function badges({ mode, reachable, overcommitted, drained }) {
+  const isWell = mode === "active";
+  return h(
+    "span.row",
+    (reachable || !isWell) &&
+      h(isWell ? "span.badge.good" : "span.badge.warn", drained ? "drained" : mode),
+    !reachable && h("span.badge.bad", "unreachable"),
+    overcommitted && h("span.badge.bad", "overcommitted"),
+  );
+}

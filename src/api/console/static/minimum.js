@@ -1,0 +1,58 @@
+// The editor for the policy's minimum. It only ever leads to a preview.
+
+import { get } from "./api.js";
+import { previewChange } from "./change.js";
+import { card, form, h, show, textInput } from "./dom.js";
+import { minimumText, quantities } from "./format.js";
+import { poll } from "./poll.js";
+
+export function minimumCard(signal) {
+  const input = textInput({
+    class: "mono",
+    "aria-label": "Minimum offer",
+    "aria-describedby": "minimum-help",
+  });
+  const meaning = h("p");
+  let current = "";
+  poll(
+    signal,
+    () => get("policy/min_allocatable_resources"),
+    ({ alternatives }) => {
+      const isUntouched = input.value === current;
+      current = minimumText(alternatives);
+      if (isUntouched) input.value = current;
+      show(meaning, inWords(alternatives));
+    },
+  );
+
+  async function preview() {
+    const change = { policy: { min_allocatable_resources: input.value.trim() || [] } };
+    if (await previewChange(change)) input.value = current;
+  }
+
+  const help = [
+    h("code", ";"),
+    " means and, ",
+    h("code", "|"),
+    " means or. A role or framework may set its own.",
+  ];
+  return card(
+    "Minimum offer",
+    { id: "minimum" },
+    h(
+      "div.stack",
+      meaning,
+      form("form.row", preview, input, h("button.primary", "Preview")),
+      h("p.caption", { id: "minimum-help" }, help),
+    ),
+  );
+}
+
+function inWords(alternatives) {
+  if (!alternatives.length) return "Any offer is made, however small.";
+  const needs = (one, index) => [
+    index > 0 && " or ",
+    h("strong", quantities(one).replaceAll(", ", " and ")),
+  ];
+  return ["An offer must have at least ", alternatives.map(needs), "."];
+}

@@ -1,0 +1,59 @@
+// Keeping panels current, and saying so when they are not.
+
+const PAUSE_MS = 2000;
+/** A slow reply is asked for less often, so an open console costs a large cluster little. */
+const PAUSE_PER_WORK = 10;
+const LONGEST_PAUSE_MS = 30_000;
+
+const banner = document.getElementById("trouble");
+const polls = new Set();
+
+/**
+ * Calls `load`, and `draw` with its result, over and over until `signal` aborts.
+ * Returns a function that refreshes at once.
+ */
+export function poll(signal, load, draw) {
+  let timer;
+  let latest = 0;
+  const self = { error: null, refresh };
+
+  async function refresh() {
+    clearTimeout(timer);
+    const [turn, began] = [++latest, performance.now()];
+    const isCurrent = () => turn === latest && !signal?.aborted;
+    let error = null;
+    try {
+      const data = await load();
+      if (isCurrent()) draw(data);
+    } catch (caught) {
+      error = caught;
+    }
+    if (!isCurrent()) return;
+    self.error = error;
+    showTrouble();
+    const work = error ? 0 : performance.now() - began;
+    const pause = Math.min(Math.max(PAUSE_MS, PAUSE_PER_WORK * work), LONGEST_PAUSE_MS);
+    timer = setTimeout(() => document.hidden || refresh(), pause);
+  }
+
+  polls.add(self);
+  signal?.addEventListener("abort", () => {
+    clearTimeout(timer);
+    polls.delete(self);
+  });
+  refresh();
+  return refresh;
+}
+
+export const refreshAll = () => polls.forEach(({ refresh }) => refresh());
+
+function showTrouble() {
+  const error = [...polls].find(({ error }) => error)?.error;
+  const text = error
+    ? `${error.message.replace(/\.?$/, ".")} What you see may be out of date. Still trying…`
+    : "";
+  if (banner.textContent !== text) banner.textContent = text;
+  banner.hidden = !error;
+}
+
+document.addEventListener("visibilitychange", () => document.hidden || refreshAll());

@@ -1,0 +1,176 @@
+//! Headless Chromium, driven through chromedriver's WebDriver protocol. Both are found on `PATH`.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+/// Control-A, and then Control is let go.
+const SELECT_ALL: &str = "\u{e009}a\u{e000}";
+const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
+
+pub struct Browser {
+    session: Client,
+    driver: Child,
+    folder: TempDir,
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let log = folder.path().join("log");
+        let mut command = Command::new(on_path(&["chromedriver"]));
+        command.arg("--port=0").env("TMPDIR", folder.path()).stdout(File::create(&log).unwrap());
+        let mut browser =
+            Self { session: Client::new(""), driver: command.spawn().unwrap(), folder };
+        let driver = eventually("chromedriver to listen", || {
+            let log = fs::read_to_string(&log).unwrap();
+            let port = log.split_once("successfully on port ")?.1.split_once('.')?.0;
+            Some(format!("http://127.0.0.1:{port}"))
+        });
+        let session = Client::new(&driver).post("/session", browser.capabilities()).ok();
+        let id = session["value"]["sessionId"].as_str().unwrap();
+        browser.session = Client::new(&format!("{driver}/session/{id}"));
+        browser.go(url);
+        browser
+    }
+
+    fn capabilities(&self) -> Value {
+        let mut flags = vec![
+            "--headless",
+            "--window-size=1360,1000",
+            "--disable-gpu",
+            "--disable-quic",
+            "--disable-dev-shm-usage",
+            "--no-first-run",
+            "--no-proxy-server",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        let is_root = self.folder.path().metadata().unwrap().uid() == 0;
+        flags.extend(is_root.then_some("--no-sandbox"));
+        let binary = on_path(&["chromium", "chromium-browser", "google-chrome"]);
+        json!({"capabilities": {"alwaysMatch": {
+            "goog:chromeOptions": {"binary": binary, "args": flags},
+            "goog:loggingPrefs": {"browser": "WARNING"},
+        }}})
+    }
+
+    #[track_caller]
+    pub fn go(&self, url: &str) {
+        self.session.post("/url", json!({"url": url})).ok();
+    }
+
+    #[track_caller]
+    pub fn reload(&self) {
+        self.session.post("/refresh", json!({})).ok();
+    }
+
+    /// The value of a JavaScript expression, in which `css` is the given selector.
+    #[track_caller]
+    pub fn evaluate(&self, expression: &str, css: &str) -> Value {
+        let script = format!("const [css] = arguments; return {expression};");
+        self.session.post("/execute/sync", json!({"script": script, "args": [css]})).ok()["value"]
+            .take()
+    }
+
+    #[track_caller]
+    pub fn count(&self, css: &str) -> u64 {
+        self.evaluate("document.querySelectorAll(css).length", css).as_u64().unwrap()
+    }
+
+    /// The visible text of everything that matches, with each run of white space as one space.
+    #[track_caller]
+    pub fn text(&self, css: &str) -> String {
+        let visible = "[...document.querySelectorAll(css)].filter((it) => it.checkVisibility())";
+        let text = self.evaluate(&format!("{visible}.map((it) => it.innerText).join(' ')"), css);
+        text.as_str().unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, css: &str, wanted: &str) {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.text(css).contains(wanted) {
+            assert!(Instant::now() < deadline, "no {wanted:?} in {css}: {}", self.text("body"));
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&self, css: &str) {
+        eventually(&format!("{css} to go"), || self.text(css).is_empty().then_some(()));
+    }
+
+    /// Clicks the link or button that has this text and is ready, in the open dialog if any.
+    #[track_caller]
+    pub fn click(&self, text: &str) {
+        let scope = if self.count("dialog") > 0 { "//dialog" } else { "" };
+        let path = format!(
+            "{scope}//*[self::a or self::button][.='{text}' or @aria-label='{text}']\
+             [not(@aria-disabled='true')]"
+        );
+        self.act_on("xpath", &path, "click", &json!({}));
+    }
+
+    /// Replaces what is in a field.
+    #[track_caller]
+    pub fn fill(&self, css: &str, keys: &str) {
+        self.press(css, &format!("{SELECT_ALL}{keys}"));
+    }
+
+    #[track_caller]
+    pub fn press(&self, css: &str, keys: &str) {
+        self.act_on("css selector", css, "value", &json!({"text": keys}));
+    }
+
+    #[track_caller]
+    fn act_on(&self, using: &str, selector: &str, action: &str, body: &Value) {
+        eventually(selector, || {
+            let found = self.session.post("/element", json!({"using": using, "value": selector}));
+            let element = found.json["value"][ELEMENT_KEY].as_str()?;
+            let reply = self.session.post(&format!("/element/{element}/{action}"), body.clone());
+            (reply.status == 200).then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub fn set_width(&self, width: u32) {
+        let params =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params});
+        self.session.post("/goog/cdp/execute", command).ok();
+    }
+
+    /// No script threw, and nothing broke the Content-Security-Policy.
+    #[track_caller]
+    pub fn assert_no_errors(&self) {
+        let log = self.session.post("/se/log", json!({"type": "browser"})).ok();
+        let entries = log["value"].as_array().unwrap().iter();
+        let errors: Vec<_> = entries.filter(|entry| entry["source"] != "network").collect();
+        assert!(errors.is_empty(), "{errors:#?}");
+        assert_eq!(self.text("#trouble"), "");
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        drop(self.session.try_send("DELETE", "", b""));
+        drop(self.driver.kill());
+        drop(self.driver.wait());
+    }
+}
+
+fn on_path(names: &[&str]) -> PathBuf {
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
+    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
+    paths.find(|path| path.is_file()).unwrap_or_else(|| panic!("{} is not on PATH", names[0]))
+}
