@@ -22,6 +22,7 @@ pub struct Audience<'a> {
     /// The bidders in each role's subtree.
     under_role: FxHashMap<&'a RoleName, Vec<usize>>,
     bids_per_agent: usize,
+    checks_per_full_agent: usize,
 }
 
 /// How far one bidder got on one agent.
@@ -40,12 +41,12 @@ pub enum Origin {
 }
 
 impl<'a> Audience<'a> {
-    /// The hungry ones among `leaves`, to be tried on `agents` agents.
+    /// The hungry ones among `leaves`, to be tried on `agents`.
     pub fn new(
         books: &'a Allocator,
         policy: &Policy,
         leaves: impl Iterator<Item = LeafKey>,
-        agents: usize,
+        agents: impl Iterator<Item = &'a Agent>,
     ) -> Self {
         let hungry = leaves.filter(|leaf| books.is_hungry(*leaf));
         let mut seen = FxHashSet::default();
@@ -66,14 +67,18 @@ impl<'a> Audience<'a> {
             }
         }
         let by_leaf = bidders.iter().enumerate().map(|(at, bidder)| (bidder.leaf, at)).collect();
-        let bids_per_agent = (MOST_BIDS / agents.max(1)).max(1);
-        Self { books, bidders, kinds, by_leaf, under_role, bids_per_agent }
+        let (mut offerable, mut full) = (0, 0);
+        for agent in agents {
+            *(if agent.has_offerable() { &mut offerable } else { &mut full }) += 1;
+        }
+        let [bids_per_agent, checks_per_full_agent] =
+            [offerable, full].map(|agents: usize| (MOST_BIDS / agents.max(1)).max(1));
+        Self { books, bidders, kinds, by_leaf, under_role, bids_per_agent, checks_per_full_agent }
     }
 
-    /// Every hungry leaf in the cluster, to be tried on every agent that has something to offer.
+    /// Every hungry leaf in the cluster, to be tried on every agent.
     pub fn everyone(books: &'a Allocator, policy: &Policy) -> Self {
-        let agents = books.agents_unordered().filter(|agent| agent.has_offerable()).count();
-        Self::new(books, policy, all_leaves(books), agents)
+        Self::new(books, policy, all_leaves(books), books.agents_unordered())
     }
 
     pub fn bidders(&self) -> &[Bidder] {
@@ -91,7 +96,7 @@ impl<'a> Audience<'a> {
 
     /// The bidders worth trying on `agent`: those who could use its reservations, those who have
     /// turned it down, and then one of each kind. Each filter may rule out one more of a kind.
-    pub fn for_agent<'s>(&'s self, agent: &'s Agent) -> impl Iterator<Item = &'s Bidder> {
+    fn for_agent<'s>(&'s self, agent: &'s Agent) -> impl Iterator<Item = &'s Bidder> {
         let most = self.bids_per_agent;
         let owners = agent.total.iter().filter_map(Entry::reserved_to);
         let holders = owners.flat_map(move |owner| self.under(owner).take(1));
@@ -108,7 +113,13 @@ impl<'a> Audience<'a> {
 
     /// The attempt that passes the most checks on an open agent. `None` if nobody is hungry.
     pub fn furthest<'s>(&'s self, agent: &'s Agent) -> Option<Attempt<'s>> {
-        furthest_of(self.books, self.for_agent(agent), agent)
+        if agent.has_offerable() {
+            return furthest_of(self.books, self.for_agent(agent), agent);
+        }
+        // On a full agent, everyone whom constraints allow fares alike.
+        let mut kinds = self.bidders.iter().take(self.kinds.min(self.checks_per_full_agent));
+        let bidder = kinds.find(|bidder| bidder.allows(agent)).or(self.bidders.first());
+        furthest_of(self.books, bidder.into_iter(), agent)
     }
 }
 

@@ -56,8 +56,12 @@ pub(super) fn explain_on(
     now: Time,
 ) -> Result<Explanation, Error> {
     let leaves = subject.leaves(books)?;
-    let offerable = agents.iter().filter(|agent| agent.has_offerable()).count();
-    let audience = Audience::new(books, &books.config().policy, leaves.iter().copied(), offerable);
+    let audience = Audience::new(
+        books,
+        &books.config().policy,
+        leaves.iter().copied(),
+        agents.iter().copied(),
+    );
     let survey = Survey::take(books, subject, &leaves, &audience, agents);
     Ok(Teller { books, subject, leaves: &leaves, audience: &audience, survey, now }.tell())
 }
