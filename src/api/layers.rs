@@ -38,8 +38,9 @@ pub fn wrap(router: Router<App>, app: &App, access: &Access) -> Router<App> {
         intake: Intake::new(access.client_timeout),
     };
     router
-        .layer(middleware::from_fn_with_state(app.clone(), super::standby::send_to_leader))
         .layer(middleware::from_fn_with_state(Arc::new(gate), admit))
+        // Before admission, which reads books that only the leader has.
+        .layer(middleware::from_fn_with_state(app.clone(), super::standby::send_to_leader))
         .layer(CatchPanicLayer::custom(|_| Problem::internal("a handler panicked").into_response()))
         .layer(middleware::from_fn_with_state(app.clone(), observe))
         .layer(SetResponseHeaderLayer::overriding(

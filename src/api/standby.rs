@@ -1,5 +1,7 @@
 //! What a server answers while it does not lead.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
@@ -8,12 +10,15 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 
 use super::App;
+use super::auth::is_health_check;
 use super::problem::Problem;
 use crate::engine::{Standing, Unanswered};
 use crate::limits;
 
+const LONGEST_DISCARD: Duration = Duration::from_secs(10);
+
 pub async fn send_to_leader(State(app): State<App>, request: Request, next: Next) -> Response {
-    if matches!(request.uri().path(), "/healthz" | "/readyz" | "/metrics") {
+    if is_health_check(request.uri().path()) || request.uri().path() == "/metrics" {
         return next.run(request).await;
     }
     match app.engine.standing() {
@@ -26,7 +31,9 @@ pub async fn send_to_leader(State(app): State<App>, request: Request, next: Next
         Standing::Leader(_) | Standing::Sole => next.run(request).await,
         Standing::Standby(leader) => {
             let (head, body) = request.into_parts();
-            discard(body).await;
+            if !head.headers.contains_key(header::EXPECT) {
+                drop(tokio::time::timeout(LONGEST_DISCARD, discard(body)).await);
+            }
             let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
             leader.and_then(|leader| redirect(&leader, path)).unwrap_or_else(no_leader)
         }

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 
 use super::socket::{Listener, Settings};
 use crate::api::App;
-use crate::engine::{Engine, Source, Stopped};
+use crate::engine::{Engine, Source, Standing, Stopped};
 use crate::metrics::Metrics;
 
 /// How long requests that are under way get to finish.
@@ -65,13 +65,21 @@ impl Server {
             outcome = &mut self.stopped => Some(outcome),
         };
         self.closing.send_replace(true);
+        let stop_writer = || {
+            let engine = self.engine.clone();
+            tokio::task::spawn_blocking(move || engine.stop())
+        };
+        // A standby is waiting for the lease, so no slow client may hold it up.
+        if !matches!(self.engine.standing(), Standing::Sole) {
+            stop_writer().await?;
+        }
         if tokio::time::timeout(GRACE, self.http).await.is_err() {
             tracing::warn!("closing the connections that are still busy");
         }
         let outcome = match failure {
             Some(outcome) => outcome,
             None => {
-                tokio::task::spawn_blocking(move || self.engine.stop()).await?;
+                stop_writer().await?;
                 self.stopped.await
             }
         };

@@ -8,6 +8,8 @@ use super::{fails_saying, furnish, scale, stored_state, workload};
 use crate::support::database::{Database, PASSWORD};
 use crate::support::{PATIENCE, Server, eventually, json, offerd};
 
+const AGENT: &str = r#"{"resources": "cpus:1"}"#;
+
 fn join(database: &Database) -> Server {
     Server::with(&["--store", &database.verified_url()])
 }
@@ -38,11 +40,17 @@ fn pair(database: &Database) -> (Server, Server) {
 
 /// Sends a request now, so that its answer can be read later.
 fn ask(server: &Server, request: &str, body: &str) -> TcpStream {
+    let mut socket = begin(server, request, "", body.len());
+    socket.write_all(body.as_bytes()).unwrap();
+    socket
+}
+
+fn begin(server: &Server, request: &str, headers: &str, length: usize) -> TcpStream {
     let host = server.url.trim_start_matches("http://");
     let mut socket = TcpStream::connect(host).unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    let headers = format!("host: {host}\r\nconnection: close\r\ncontent-length: {}", body.len());
-    write!(socket, "{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").unwrap();
+    let headers = format!("{headers}host: {host}\r\nconnection: close\r\ncontent-length: {length}");
+    write!(socket, "{request} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
     socket
 }
 
@@ -76,15 +84,21 @@ fn a_standby_is_healthy_but_not_ready_and_sends_calls_to_the_leader() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn on_sigterm_the_leader_gives_up_its_lease_at_once() {
+fn on_sigterm_the_leader_gives_up_its_lease_without_waiting_for_clients() {
     let database = Database::start();
     let (mut leader, standby) = pair(&database);
     furnish(&leader);
     let before = stored_state(&leader);
     standby.signal("STOP");
+    let mut slow = begin(&leader, "PUT /v1/agents/slow", "expect: 100-continue\r\n", AGENT.len());
+    slow.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
     leader.signal("TERM");
+    eventually("the lease to be given up", || {
+        (database.sql("SELECT expires_at FROM offerd.lease") == "-infinity").then_some(())
+    });
+    slow.write_all(AGENT.as_bytes()).unwrap();
+    assert_eq!(status_from(&mut slow), "503");
     assert!(leader.exit_status().success());
-    assert_eq!(database.sql("SELECT expires_at FROM offerd.lease"), "-infinity");
     standby.signal("CONT");
     await_lead(&standby);
     assert_eq!(stored_state(&standby), before);
@@ -102,7 +116,7 @@ fn a_leader_that_wakes_from_a_freeze_answers_nothing_from_its_old_state() {
     old.signal("STOP");
     let read = ask(&old, "GET /v1/tasks", "");
     let cycle = ask(&old, "POST /v1/cycles", "");
-    let write = ask(&old, "PUT /v1/agents/stale", r#"{"resources": "cpus:1"}"#);
+    let write = ask(&old, "PUT /v1/agents/stale", AGENT);
     await_lead(&new);
     old.signal("CONT");
 
@@ -150,7 +164,7 @@ fn without_its_database_a_server_acknowledges_nothing_and_later_resumes() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn the_password_may_come_from_the_environment_and_a_wrong_one_stops_the_server() {
+fn a_wrong_password_in_the_environment_stops_the_server() {
     let database = Database::start();
     let url = database.url().replace(&format!(":{PASSWORD}"), "");
     let mut command = offerd();
@@ -168,6 +182,7 @@ fn three_servers_under_faults_lose_nothing() {
         for fault in 0..scale("OFFERD_TEST_FAULTS", 5) {
             let leader = eventually("a leader", || servers.iter().position(leads));
             let leader = &mut servers[leader];
+            println!("fault {}", fault + 1);
             match fault % 5 {
                 0 => leader.restart(),
                 // Until another has taken over and done some work.

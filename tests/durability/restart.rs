@@ -24,7 +24,8 @@ fn everything_stored_reads_the_same_after_a_kill() {
 fn kills_at_random_moments_lose_nothing() {
     let mut server = Server::start();
     workload::run(std::slice::from_ref(&server.url.clone()), |workload| {
-        for _ in 0..scale("OFFERD_TEST_KILLS", 5) {
+        for kill in 1..=scale("OFFERD_TEST_KILLS", 5) {
+            println!("kill {kill}");
             server.kill();
             if fastrand::bool() {
                 kill_while_it_recovers(&server);

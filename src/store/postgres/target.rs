@@ -45,7 +45,9 @@ impl Target {
 
     fn parse(url: &str, default_password: Option<String>) -> Result<Self, String> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err("this one does not begin with postgres://".into());
+            return Err(
+                "this one does not begin with postgres://; for SQLite, use --data-dir".into()
+            );
         }
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
         // Part of the password would be taken for the host, and printed.
