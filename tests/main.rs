@@ -3,6 +3,7 @@
 mod support;
 
 mod allocation;
+mod cli;
 mod console;
 mod conventions;
 mod demo;

@@ -23,7 +23,7 @@ use self::ticket::{Grant, Ticket, Wish};
 use super::agent::host;
 use super::client;
 use super::output::{print_aside, remark};
-use crate::allocator::Period;
+use crate::allocator::{FrameworkId, Period};
 use crate::resources::{Minimum, Reader, RoleName};
 
 // The statuses of timeout(1) and env(1).
@@ -65,6 +65,9 @@ pub struct Arguments {
     /// What others see it as [default: the program's name]
     #[arg(long)]
     name: Option<String>,
+    /// What its framework's id begins with, for a token that allows only some ids
+    #[arg(long, env = "OFFERD_ID_PREFIX", default_value = "run", value_name = "TEXT")]
+    id_prefix: FrameworkId,
     /// Don't say why it is waiting
     #[arg(long, short)]
     quiet: bool,
@@ -147,6 +150,7 @@ impl Arguments {
             resources,
             hostname: (!self.anywhere).then(|| self.host.clone().unwrap_or_else(host::name)),
             name: self.name.clone().unwrap_or_else(|| program.to_string_lossy().into_owned()),
+            id_prefix: self.id_prefix.clone(),
             release_after: self.release_after,
             quiet: self.quiet,
         })

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::allocator::Period;
+use crate::allocator::{FrameworkId, Period};
 use crate::cli::client::{Backoff, Client, Error, Route};
 use crate::cli::operate::remark_on_warnings;
 use crate::cli::output::remark;
@@ -24,6 +24,7 @@ pub struct Wish {
     pub resources: Minimum,
     /// `None` for any agent.
     pub hostname: Option<String>,
+    pub id_prefix: FrameworkId,
     pub name: String,
     pub release_after: Period,
     pub quiet: bool,
@@ -71,7 +72,7 @@ impl Ticket {
     pub fn new(client: Client, wish: Wish) -> Self {
         // Ties in the fair order break by id, so within a role it is first come, first served.
         let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f");
-        let id = format!("run-{now}-{:08x}", fastrand::u32(..));
+        let id = format!("{}-{now}-{:08x}", wish.id_prefix, fastrand::u32(..));
         let route = Route::new("/v1/frameworks").segment(&id).within(SLOWEST_REPLY);
         Self { client, id, route, wish, has_joined: false.into(), is_leaving: false.into() }
     }
@@ -192,22 +193,25 @@ impl Ticket {
         if let Some(hostname) = &self.wish.hostname {
             let agents =
                 Route::new("/v1/agents").query("attribute", format_args!("hostname:{hostname}"));
-            match &self.client.get::<Page<Json>>(agents.within(SLOWEST_REPLY))?.items[..] {
-                [] => {
+            // A framework's token may not list agents.
+            let agents = self.client.get::<Page<Json>>(agents.within(SLOWEST_REPLY));
+            match agents.as_ref().map(|page| &page.items[..]) {
+                Ok([]) => {
                     let message = format!(
                         "No agent has the hostname {hostname:?}: run `offerd agent` there, or use --host or --anywhere."
                     );
                     return Ok(vec![Reason { code: "no_agent".into(), message }]);
                 }
                 // Or the other agents would drown out the one that matters.
-                [only] => route = route.query_if("agent", only["id"].as_str()),
+                Ok([only]) => route = route.query_if("agent", only["id"].as_str()),
                 _ => {}
             }
         }
         let Explanation { summary, reasons } = self.client.get(route.within(SLOWEST_REPLY))?;
-        // Its own suppression only keeps unrequested offers away.
-        let reasons: Vec<_> =
-            reasons.into_iter().filter(|reason| reason.code != "suppressed").take(2).collect();
+        // These are its own doing: they keep unrequested offers and other hosts away.
+        let is_news =
+            |reason: &Reason| !matches!(reason.code.as_str(), "suppressed" | "constraints");
+        let reasons: Vec<_> = reasons.into_iter().filter(is_news).take(2).collect();
         Ok(if reasons.is_empty() {
             vec![Reason { code: String::new(), message: summary }]
         } else {
