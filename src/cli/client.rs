@@ -284,7 +284,7 @@ fn read_problem(server: &Server, response: Response<Body>) -> Error {
     Error::Problem(read_json(response).unwrap_or_else(|_| Problem {
         status: status.as_u16(),
         code: "unexpected_reply".into(),
-        detail: format!("{server} answered {status}, and not as offerd does: check --url"),
+        detail: format!("{server} answered {status}, and not as offerd does: check --url, and whether it needs https"),
         field: None,
     }))
 }

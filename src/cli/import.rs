@@ -66,10 +66,13 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     // A Mesos cluster may be over its quotas. That is a fact to load, where nothing can be harmed.
     arguments.terms.force |=
         client.get::<Json>("/v1/cluster")?["agents"] == 0 && !change.agents.is_empty();
-    let reply: Json = client
-        .post(arguments.terms.on("/v1/changes"), &document)
-        .map_err(refusal)
-        .context("nothing was imported")?;
+    let reply: Json =
+        client.post(arguments.terms.on("/v1/changes"), &document).map_err(|error| {
+            match error.is_passing() {
+                true => refusal(error),
+                false => refusal(error).context("nothing was imported"),
+            }
+        })?;
     remark_on_warnings(&reply);
     if arguments.client.json {
         let mut summary = json!({"version": reply["version"], "skipped": notes.skipped, "adjusted": notes.adjusted});

@@ -85,6 +85,10 @@ impl Cluster {
             .filter_map(|name| Some((name.into(), domain[name]["name"].as_str()?.into())));
         let mut kept = BTreeMap::new();
         for (name, text) in attributes(&info["attributes"]).chain(places) {
+            if name.is_empty() {
+                notes.skip(format_args!("an attribute of {what}"), "it has no name");
+                continue;
+            }
             let fits =
                 limits::TEXT_BYTES.check(text.len()).and(limits::LABELS.check(kept.len() + 1));
             // Mesos's constraints see only the first attribute of a name.

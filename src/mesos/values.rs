@@ -36,9 +36,8 @@ pub fn either<'a>(object: &'a Json, new: &str, old: &str) -> &'a Json {
 pub fn resources(value: &Json, owner: &str, notes: &mut Notes) -> Resources {
     let mut reader = Reader::default();
     let mut entries = Vec::<Entry>::new();
-    let listed = list(value)
-        .iter()
-        .map(|entry| (id(&entry["name"]), json!([without_host_details(entry)]), false));
+    let listed =
+        list(value).iter().map(|entry| (id(&entry["name"]), json!([tidied(entry)]), false));
     let flat = fields(value).map(|(name, amount)| match name.strip_suffix("_revocable") {
         Some(name) => (name, json!({name: amount}), true),
         None => (name.as_str(), json!({name: amount}), false),
@@ -55,9 +54,17 @@ pub fn resources(value: &Json, owner: &str, notes: &mut Notes) -> Resources {
     entries.into_iter().collect()
 }
 
-/// Where a volume's data comes from is the business of whatever runs the task.
-fn without_host_details(entry: &Json) -> Json {
+fn tidied(entry: &Json) -> Json {
     let mut entry = entry.clone();
+    // Some tools that pass JSON on write every number with a point.
+    let spans =
+        entry.pointer_mut("/ranges/range").and_then(Json::as_array_mut).into_iter().flatten();
+    for end in spans.filter_map(Json::as_object_mut).flat_map(|span| span.values_mut()) {
+        if end.is_f64() {
+            *end = text(end).into();
+        }
+    }
+    // Where a volume's data comes from is the business of whatever runs the task.
     if let Some(mount) = entry.pointer_mut("/disk/volume").and_then(Json::as_object_mut) {
         mount.retain(|key, _| key == "container_path" || key == "mode");
     }
@@ -93,7 +100,7 @@ pub fn attributes(value: &Json) -> impl Iterator<Item = (String, String)> {
     let listed = list(value).iter().map(|attribute| {
         let spans = list(&attribute["ranges"]["range"])
             .iter()
-            .map(|span| format!("{}-{}", span["begin"], span["end"]));
+            .map(|span| format!("{}-{}", text(&span["begin"]), text(&span["end"])));
         let items = list(&attribute["set"]["item"]).iter().map(id);
         let text = match attribute["type"].as_str() {
             Some("RANGES") => format!("[{}]", spans.collect::<Vec<_>>().join(", ")),

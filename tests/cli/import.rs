@@ -110,6 +110,16 @@ fn an_event_stream_is_read_up_to_its_first_record() {
 }
 
 #[test]
+fn ranges_may_be_written_with_a_point() {
+    let range = json!([{"name": "ports", "type": "RANGES", "ranges": {"range": [{"begin": 80.0, "end": 81.0}]}}]);
+    let info = json!({"id": {"value": "S0"}, "resources": range, "attributes": range});
+    let agent =
+        &dry_run(&json!({"agents": [{"agent_info": info}]}).to_string()).json()["agents"]["S0"];
+    assert_eq!(agent["resources"][0]["ranges"]["range"], json!([{"begin": 80, "end": 81}]));
+    assert_eq!(agent["attributes"]["ports"], "[80-81]");
+}
+
+#[test]
 fn quotas_and_weights_are_read_in_each_of_their_shapes() {
     let legacy = json!([{"role": "a", "guarantee": [{"name": "cpus", "type": "SCALAR", "scalar": {"value": 2}, "role": "*"}]}]);
     let configs = json!([{"role": "a", "guarantees": {"cpus": {"value": 2}}, "limits": {"mem": {"value": 0}}}]);

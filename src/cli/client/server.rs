@@ -154,6 +154,9 @@ pub fn describe(error: ureq::Error) -> String {
         ureq::Error::Io(error) if error.to_string().contains("UnknownIssuer") => {
             "its certificate is not trusted (name its issuer with --ca-cert)".into()
         }
+        ureq::Error::Io(error) if error.to_string().contains("CaUsedAsEndEntity") => {
+            "its certificate is an authority's (make one with basicConstraints=CA:FALSE)".into()
+        }
         ureq::Error::Io(error) => error.to_string(),
         other => other.to_string(),
     }

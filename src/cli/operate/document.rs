@@ -11,8 +11,10 @@ use serde_json::value::RawValue;
 
 use super::refusal;
 use crate::cli::client::{self, Client, Route};
+use crate::cli::config_file::line_at;
 use crate::cli::input::TextFile;
 use crate::cli::output::remark;
+use crate::resources::quoted;
 
 pub struct Document {
     file: TextFile,
@@ -56,24 +58,26 @@ impl Document {
 }
 
 fn read_json(file: &TextFile) -> anyhow::Result<Box<RawValue>> {
-    serde_json::from_str(&file.text)
-        .map_err(|error| anyhow!("{}, line {}: this is not JSON: {error}", file.name, error.line()))
+    serde_json::from_str(&file.text).map_err(|error| unreadable(file, "JSON", error.line(), &error))
 }
 
-fn read_toml(TextFile { name, text }: &TextFile) -> anyhow::Result<Box<RawValue>> {
-    let mut table: toml::Table = text.parse().map_err(|error| {
-        let line = toml_line(text, &error);
-        let source = crate::resources::quoted(text.lines().nth(line - 1).unwrap_or_default());
-        anyhow!("{name}, line {line}: this is not TOML: {}, in {source}", error.message())
-    })?;
+fn read_toml(file @ TextFile { name, text }: &TextFile) -> anyhow::Result<Box<RawValue>> {
+    let mut table: toml::Table = text
+        .parse()
+        .map_err(|error| unreadable(file, "TOML", toml_line(text, &error), error.message()))?;
     if table.remove("server").is_some() {
         remark(format_args!("{name}: [server] is left out, as only `offerd serve` reads it"));
     }
     Ok(serde_json::value::to_raw_value(&to_json(table.into()))?)
 }
 
+fn unreadable(file: &TextFile, format: &str, line: usize, why: impl fmt::Display) -> anyhow::Error {
+    let source = quoted(file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim());
+    anyhow!("{}, line {line}: this is not {format}: {why}, in {source}", file.name)
+}
+
 fn toml_line(text: &str, error: &toml::de::Error) -> usize {
-    error.span().and_then(|span| text.get(..span.start)).unwrap_or_default().split('\n').count()
+    line_at(text, error.span().map_or(0, |span| span.start))
 }
 
 /// Dates, `inf` and `nan` become text. Left to serde, the last two would be `null`, which deletes.

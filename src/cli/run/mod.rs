@@ -133,6 +133,10 @@ fn queue_and_run(arguments: &Arguments) -> anyhow::Result<u8> {
 impl Arguments {
     fn wish(&self, program: &OsStr) -> anyhow::Result<Wish> {
         ensure!(self.release_after >= Period::seconds(1), "--release-after must be at least 1s");
+        ensure!(
+            self.timeout != Some(Period::ZERO),
+            "--timeout cannot be 0: give a duration such as 5s, or leave it out"
+        );
         let mut reader = Reader::default();
         // Without alternatives, a comma can only mean "and".
         let resources = match self.resources.contains('|') {
