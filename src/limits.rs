@@ -45,6 +45,7 @@ pub const SET_ITEMS: Limit = Limit::of(4096, "items in a set");
 pub const ALTERNATIVES: Limit = Limit::of(64, "alternatives");
 pub const CONSTRAINTS: Limit = Limit::of(64, "constraints in one alternative");
 pub const REGEX_BYTES: Limit = Limit::of(1024, "bytes in a regular expression");
+pub const REGEXES: Limit = Limit::of(1024, "regular expressions in one body");
 pub const COMPILED_REGEX_BYTES: usize = 256 * 1024;
 
 pub const FRAMEWORK_ROLES: Limit = Limit::of(10_000, "roles for one framework");
@@ -53,13 +54,17 @@ pub const REQUEST_COUNT: Limit = Limit::of(1_000_000, "offers for one request");
 /// Past this, a framework's requests wait until it answers some of its offers.
 pub const OPEN_REQUESTED_OFFERS: u32 = 100_000;
 pub const OPERATIONS: Limit = Limit::of(10_000, "operations in one call");
+pub const STEPS: Limit = Limit::of(20_000_000, "steps of work in one accept or batch");
 pub const BATCH_ENTRIES: Limit = Limit::of(250_000, "entries in one list");
 
 pub const HISTORY_LENGTH: usize = 10_000;
+pub const WARNINGS: usize = 50;
 pub const PAGE_ITEMS: Limit = Limit::of(10_000, "items on a page");
 pub const BODY_BYTES: Limit = Limit::of(16 << 20, "bytes (16 MiB) in a body");
 pub const MINIMUM_BYTES: Limit = Limit::of(1 << 20, "bytes (1 MiB) in a minimum");
 pub const CHANGE_BYTES: Limit = Limit::of(64 << 20, "bytes (64 MiB) in a change document");
+pub const VALUE_BYTES: Limit = Limit::of(2 << 20, "bytes (2 MiB) in the value of one field");
+pub const OBJECTS: Limit = Limit::of(1_500_000, "objects in one body");
 pub const BYTES_IN_FLIGHT: Limit = Limit::of(256 << 20, "bytes (256 MiB) in all bodies at once");
 /// A body up to this size does not count towards [`BYTES_IN_FLIGHT`].
 pub const SMALL_BODY_BYTES: usize = 16 << 10;

@@ -127,6 +127,18 @@ fn a_patch_merges_and_a_put_replaces() {
 }
 
 #[test]
+fn a_body_as_editors_and_shells_leave_it_reads_like_the_clean_one() {
+    let server = Server::paused();
+    for (hostname, read) in [(" h\\r", "h"), ("", "a1")] {
+        let body =
+            format!("\u{feff}{{\"resources\": \"cpus:1\",\r\n\"hostname\": \"{hostname}\"}}\r\n");
+        assert_eq!(server.send("PUT", "/v1/agents/a1", &body).ok()["hostname"], read);
+    }
+    let problem = server.put("/v1/roles/a", json!({"weight": "2"})).problem(422);
+    assert!(problem["detail"].to_string().contains("expected a number"), "{problem}");
+}
+
+#[test]
 fn pages_cover_each_list_once_and_in_order() {
     let server = Server::paused();
     for n in 0..7 {

@@ -2,12 +2,17 @@
 
 mod support;
 
+mod access;
 mod allocation;
 mod cli;
+mod config_file;
+mod connections;
 mod console;
 mod conventions;
 mod demo;
 mod durability;
 mod insight;
+mod limits;
 mod monitoring;
 mod openapi;
+mod schemathesis;

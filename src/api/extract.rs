@@ -17,9 +17,6 @@ use crate::allocator::{Context, Error, Version};
 use crate::limits::Limit;
 use crate::resources::Invalid;
 
-/// Larger bodies are parsed off the threads that serve requests.
-const PARSED_INLINE: usize = 256 * 1024;
-
 /// A JSON object, whatever `Content-Type` says. An empty POST counts as `{}`.
 pub struct Body<T>(pub T);
 
@@ -52,7 +49,7 @@ impl<S: Sync, T: Input + Send + 'static> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let bytes = read_body(request, T::SIZE).await?;
-        if bytes.len() <= PARSED_INLINE {
+        if bytes.len() <= T::QUICK_BYTES {
             return parse(&bytes).map(Self);
         }
         tokio::task::spawn_blocking(move || parse(&bytes).map(Self))
@@ -77,7 +74,7 @@ pub async fn read_body(request: Request, size: Limit) -> Result<Bytes, Problem> 
 
 fn parse<T: Input>(bytes: &[u8]) -> Result<T, Problem> {
     // Tracking the path to every field is slow, so only a body that fails is read that way.
-    if let Ok(wire::Object(value)) = serde_json::from_slice(bytes) {
+    if let Ok(wire::Object(value)) = wire::as_one_body(|| serde_json::from_slice(bytes)) {
         return Ok(value);
     }
     let not_json = |error| {
@@ -86,7 +83,8 @@ fn parse<T: Input>(bytes: &[u8]) -> Result<T, Problem> {
         ))
     };
     serde_json::from_slice::<serde::de::IgnoredAny>(bytes).map_err(not_json)?;
-    match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes)) {
+    let mut json = serde_json::Deserializer::from_slice(bytes);
+    match wire::as_one_body(|| serde_path_to_error::deserialize(&mut json)) {
         Ok(wire::Object(value)) => Ok(value),
         Err(error) => {
             let (message, place) =

@@ -10,6 +10,8 @@ mod openapi;
 mod problem;
 mod routes;
 mod standby;
+#[cfg(test)]
+mod tests;
 pub mod wire;
 
 use std::sync::Arc;

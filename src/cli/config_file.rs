@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use crate::api::wire::{self, ChangeIn, DurationIn, Input, Object};
 
@@ -74,4 +76,32 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Resul
 /// The number of the line that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
+/// The file, and the line of as much as it has of `field`, a path such as `quotas.eng.limits`.
+pub fn place_of(path: &Path, field: &str) -> String {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let document =
+        DeValue::Table(DeTable::parse(&text).map(Spanned::into_inner).unwrap_or_default());
+    let (mut value, mut rest, mut place) = (&document, field, path.display().to_string());
+    while let Some((child, after)) = step_into(value, rest) {
+        place = format!("{}, line {}", path.display(), line_at(&text, child.span().start));
+        (value, rest) = (child.get_ref(), after.trim_start_matches('.'));
+    }
+    place
+}
+
+fn step_into<'a, 'f>(
+    value: &'a DeValue<'a>,
+    field: &'f str,
+) -> Option<(&'a Spanned<DeValue<'a>>, &'f str)> {
+    if let Some((index, after)) = field.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        return Some((value.as_array()?.get(index.parse::<usize>().ok()?)?, after));
+    }
+    // A key may itself hold dots, so the longest that fits is the one.
+    let children = value.as_table()?.iter();
+    children
+        .filter_map(|(key, child)| Some((child, field.strip_prefix(&**key.get_ref())?)))
+        .filter(|(_, after)| after.is_empty() || after.starts_with(['.', '[']))
+        .min_by_key(|(_, after)| after.len())
 }

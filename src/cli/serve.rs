@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 
-use super::config_file::ConfigFile;
+use super::config_file::{self, ConfigFile};
 use super::server::{self, Server};
 use super::shared_store;
 use super::socket::{Listener, Settings};
-use crate::allocator::{Change, Context, Patch, Record};
+use crate::allocator::{Change, Context, Error, Patch, Record};
 use crate::api::wire::Warnings;
 use crate::engine::{Contender, Loaded, Source};
 use crate::resources::Reader;
@@ -65,11 +65,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 
     // Before the store is touched, so that a taken port does not leave a seeded store behind.
     let listener = Listener::bind(&listen, access)?;
-    let origin =
-        arguments.config.map_or("the command line".into(), |path| path.display().to_string());
     let prepare = move |loaded: &mut Loaded| {
-        seed_or_compare(loaded, seed.clone(), reason.clone())
-            .map_err(|error| store::Error(format!("{origin}: {error:#}")))
+        seed_or_compare(loaded, seed.clone(), reason.clone()).map_err(|error| {
+            let field = error.field.as_deref().unwrap_or_default();
+            let place = arguments.config.as_deref().map(|path| config_file::place_of(path, field));
+            store::Error(format!("{}: {error}", place.as_deref().unwrap_or("the command line")))
+        })
     };
     let source = match store {
         Some(url) => {
@@ -102,11 +103,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 /// Seeds an empty store. Any other store wins over the seed, and the log says where they differ.
-fn seed_or_compare(
-    loaded: &mut Loaded,
-    seed: Change,
-    reason: Option<String>,
-) -> anyhow::Result<()> {
+fn seed_or_compare(loaded: &mut Loaded, seed: Change, reason: Option<String>) -> Result<(), Error> {
     let now = loaded.clock.now();
     if loaded.is_new {
         let context = Context {

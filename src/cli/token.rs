@@ -9,12 +9,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
-use super::config_file::{ConfigFile, line_at, parse_toml};
+use super::config_file::{ConfigFile, parse_toml, place_of};
 use super::reload::Watched;
 use crate::api::auth::{Digest, IdPattern, Keyring, Scope, Token};
 use crate::resources::RoleName;
+
+/// Lets people and secret scanners tell a token when they see one.
+const PREFIX: &str = "offerd_";
 
 #[derive(clap::Args)]
 #[command(after_help = "To revoke a token, delete its entry from the file.")]
@@ -40,9 +42,9 @@ pub struct Arguments {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TokensFile<T> {
-    #[serde(default = "Vec::new")]
-    token: Vec<T>,
+struct TokensFile {
+    #[serde(default)]
+    token: Vec<Token>,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -54,7 +56,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let path = path.context("say which file the server reads tokens from, with --tokens FILE")?;
     let mut random = [0; 32];
     getrandom::fill(&mut random).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
-    let secret = format!("offerd_{}", hex::encode(random));
+    let secret = format!("{PREFIX}{}", hex::encode(random));
     let token = Token { name, scope, ids, roles, sha256: Digest::of(&secret) };
     token.check().map_err(|error| anyhow!("{error} (see --id and --role)"))?;
     append(&path, token).with_context(|| format!("cannot add to {}", path.display()))?;
@@ -78,16 +80,26 @@ fn append(path: &Path, token: Token) -> anyhow::Result<()> {
 }
 
 fn parse(path: &Path, text: &str) -> anyhow::Result<Vec<Token>> {
-    let file: TokensFile<Spanned<Token>> = parse_toml(path, text)?;
+    let TokensFile { token: tokens } = parse_toml(path, text).map_err(without_secrets)?;
     let mut seen = HashSet::new();
-    for entry in &file.token {
-        let place = || format!("{}, line {}", path.display(), line_at(text, entry.span().start));
-        entry.get_ref().check().with_context(place)?;
-        if !seen.insert(entry.get_ref().sha256) {
+    for (index, token) in tokens.iter().enumerate() {
+        let place = || place_of(path, &format!("token[{index}]"));
+        token.check().with_context(place)?;
+        if !seen.insert(token.sha256) {
             bail!("{}: an earlier token has the same sha256: delete one of them", place());
         }
     }
-    Ok(file.token.into_iter().map(Spanned::into_inner).collect())
+    Ok(tokens)
+}
+
+/// An error may quote a value, which may be a token that was pasted into the file by mistake.
+fn without_secrets(error: anyhow::Error) -> anyhow::Error {
+    let text = error.to_string();
+    let parts = text.split(PREFIX).enumerate().map(|(index, part)| match index {
+        0 => part.to_owned(),
+        _ => format!("{PREFIX}…{}", part.trim_start_matches(|c: char| c.is_ascii_hexdigit())),
+    });
+    anyhow!(parts.collect::<String>())
 }
 
 /// Fills `keyring` from the file.

@@ -16,12 +16,17 @@ use crate::limits;
 pub struct Reader {
     /// What `cpus(eng)` means here.
     bare_reservation: ReservationKind,
+    is_in_embedded_json: bool,
     pub warnings: Vec<String>,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { bare_reservation: ReservationKind::Static, warnings: Vec::new() }
+        Self {
+            bare_reservation: ReservationKind::Static,
+            is_in_embedded_json: false,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -79,8 +84,8 @@ impl Reader {
     /// From the text grammar, or from JSON held in text, as in a flag or a bare request body.
     pub fn minimum_from_text(&mut self, text: &str) -> Result<Minimum, Invalid> {
         let text = text::unwrapped(text);
-        if let Some(json) = embedded_json(text)? {
-            return self.minimum(&json);
+        if let Some(minimum) = self.embedded_json(text, Self::minimum)? {
+            return Ok(minimum);
         }
         let alternatives = text::split(text, Grammar::Alternatives)?;
         let read = alternatives.iter().map(|pieces| plain_amounts(&self.pieces(pieces)?));
@@ -104,6 +109,26 @@ impl Reader {
             (_, Some(text)) => Amount::parse(name, text),
             _ => refuse!("{name} needs a number, or text such as \"4GB\""),
         }
+    }
+
+    /// Reads text that holds JSON. Only one level deep, as nesting without end would fill the stack.
+    fn embedded_json<T>(
+        &mut self,
+        text: &str,
+        read: fn(&mut Self, &Json) -> Result<T, Invalid>,
+    ) -> Result<Option<T>, Invalid> {
+        if !text.starts_with(['[', '{']) {
+            return Ok(None);
+        }
+        if self.is_in_embedded_json {
+            refuse!("this is JSON in text in JSON in text: send it without the extra quoting");
+        }
+        let json = serde_json::from_str(text)
+            .map_err(|error| format!("this begins like JSON, but is not: {error}"))?;
+        self.is_in_embedded_json = true;
+        let outcome = read(self, &json);
+        self.is_in_embedded_json = false;
+        outcome.map(Some)
     }
 
     fn minimum_from_object(
@@ -161,8 +186,8 @@ impl Reader {
         let entries = match input {
             Json::String(text) => {
                 let text = text::unwrapped(text);
-                match embedded_json(text)? {
-                    Some(json) => self.entries(&json)?,
+                match self.embedded_json(text, Self::entries)? {
+                    Some(entries) => entries,
                     None => {
                         self.pieces(&text::split(text, Grammar::List)?.pop().unwrap_or_default())?
                     }
@@ -250,11 +275,6 @@ fn plain_amounts(entries: &[Entry]) -> Result<Bounds, Invalid> {
 
 fn is_mesos_resource(input: &Json) -> bool {
     input.get("name").is_some_and(Json::is_string)
-}
-
-fn embedded_json(text: &str) -> Result<Option<Json>, Invalid> {
-    let json = text.starts_with(['[', '{']).then(|| serde_json::from_str(text));
-    json.transpose().map_err(|error| Invalid(format!("this begins like JSON, but is not: {error}")))
 }
 
 fn typed<'a, T: Deserialize<'a>>(input: &'a Json) -> Result<T, Invalid> {

@@ -138,8 +138,10 @@ impl AgentPatch {
         self.attributes.apply(&mut spec.attributes, |value, slot| *slot = value);
         self.lease.apply(&mut spec.lease, None);
         self.mode.apply(&mut spec.mode, Mode::default());
+        let longest_name = spec.attributes.keys().map(String::len).max().unwrap_or(0);
         limits::LABELS
             .check(spec.attributes.len())
+            .and_then(|()| limits::NAME_BYTES.check(longest_name))
             .map_err(|detail| Error::over_limit(detail).within("attributes"))?;
         Ok(spec)
     }

@@ -5,8 +5,6 @@ use crate::allocator::{AgentId, Allocator, Error, ErrorKind, FrameworkId, Time, 
 use crate::limits;
 use crate::resources::{Name, RoleName};
 
-const MOST_WARNINGS: usize = 50;
-
 /// `None` deletes. Deleting what is not there is no error.
 #[derive(Clone, Debug, Default)]
 pub struct Change {
@@ -45,7 +43,7 @@ pub(super) struct Edit<'a> {
 
 impl Edit<'_> {
     pub fn warn(&mut self, warning: String) {
-        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
+        if self.warnings.len() < limits::WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
@@ -75,6 +73,10 @@ impl Allocator {
         context: &Context,
         now: Time,
     ) -> Result<Applied, Error> {
+        // Before any is made, as each may bring a line of ancestors with it.
+        let roles = change.roles.iter().filter(|(_, patch)| patch.is_some()).count();
+        let quotas = change.quotas.iter().filter(|(_, patch)| patch.is_some()).count();
+        limits::ROLES.check(roles.max(quotas)).map_err(Error::over_limit)?;
         self.edit(context, now, |books, edit| {
             for (id, patch) in change.frameworks {
                 books
@@ -129,7 +131,7 @@ impl Allocator {
                 edit.warnings.extend(
                     books.warning_about(&name).filter(|warning| !edit.warnings.contains(warning)),
                 );
-                edit.warnings.truncate(MOST_WARNINGS);
+                edit.warnings.truncate(limits::WARNINGS);
             }
             Ok(Applied { version: books.config.version, warnings: edit.warnings })
         })

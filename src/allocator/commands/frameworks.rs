@@ -166,10 +166,15 @@ impl Allocator {
             return;
         }
         let kept: BTreeSet<_> = spec.roles.iter().collect();
+        let gone = earlier.leaves.iter().filter(|(role, _)| !kept.contains(role));
+        let left: BTreeSet<_> =
+            gone.map(|(_, leaf)| *leaf).filter(|leaf| self.leaves[*leaf].subscribed).collect();
+        if !left.is_empty() {
+            self.rescind_offers_to(key, |offer| left.contains(&offer.leaf));
+        }
         for (role, &leaf) in earlier.leaves.iter() {
-            let is_left = self.leaves[leaf].subscribed && !kept.contains(role);
+            let is_left = left.contains(&leaf);
             if is_left {
-                self.rescind_offers_to(key, |offer| offer.leaf == leaf);
                 let requests = earlier.requests.iter().filter(|(_, request)| request.leaf == leaf);
                 requests.for_each(|(name, _)| self.remove_request(key, name));
             }

@@ -25,6 +25,21 @@ pub enum Operation {
     },
 }
 
+impl Operation {
+    /// What it converts. A launch converts nothing.
+    pub fn operand(&self) -> Option<&Resources> {
+        match self {
+            Self::Launch(_) => None,
+            Self::Reserve(resources)
+            | Self::Unreserve(resources)
+            | Self::Create(resources)
+            | Self::Destroy(resources)
+            | Self::GrowVolume { volume: resources, .. }
+            | Self::ShrinkVolume { volume: resources, .. } => Some(resources),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub id: TaskId,

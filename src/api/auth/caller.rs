@@ -59,15 +59,7 @@ impl Caller {
     /// a token for the ancestor may unreserve it, or create, destroy or resize volumes on it.
     pub fn check_accept(&self, books: &Allocator, accept: &Accept) -> Result<(), Problem> {
         let Some(token) = self.with_scope(Scope::Framework) else { return Ok(()) };
-        let operands = accept.operations.iter().filter_map(|operation| match operation {
-            Operation::Launch(_) => None,
-            Operation::Reserve(resources)
-            | Operation::Unreserve(resources)
-            | Operation::Create(resources)
-            | Operation::Destroy(resources)
-            | Operation::GrowVolume { volume: resources, .. }
-            | Operation::ShrinkVolume { volume: resources, .. } => Some(resources),
-        });
+        let operands = accept.operations.iter().filter_map(Operation::operand);
         let mut entries = operands.flat_map(|resources| resources.iter()).peekable();
         if entries.peek().is_none() {
             return Ok(());

@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::effort;
 use super::frameworks::FrameworkPath;
 use super::reply::{Reply, ok};
 use crate::allocator::{Accept, Allocator, Error, FrameworkId, Task, TaskState, Time};
@@ -42,6 +43,7 @@ async fn accept(
     let accept = input.into_accept(&mut warnings)?;
     let launched = app.engine.write(move |books, now| {
         caller.check_accept(books, &accept)?;
+        effort::check(books, std::slice::from_ref(&accept))?;
         Ok::<_, Problem>(launch(books, &id, &accept, now)?)
     });
     ok(warnings.on(AcceptOut { tasks: views(launched.await??) }))
@@ -80,6 +82,7 @@ async fn batch(
     let releases = entries("release", input.release, Ok)?;
     let outcomes = app.engine.write(move |books, now| {
         accepts.iter().try_for_each(|accept| caller.check_accept(books, accept))?;
+        effort::check(books, &accepts)?;
         books.framework_heartbeat(&id, now)?;
         let accepted: Vec<_> =
             accepts.iter().map(|accept| launch(books, &id, accept, now)).collect();

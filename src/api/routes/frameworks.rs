@@ -121,7 +121,7 @@ async fn suppress(
     Path((id,)): FrameworkPath,
     Body(input): Body<RolesIn>,
 ) -> Reply {
-    let roles = input.roles.unwrap_or_default();
+    let roles = input.roles.unwrap_or_default().0;
     ok(app
         .engine
         .write(move |books, now| {
@@ -138,7 +138,7 @@ async fn revive(
     Path((id,)): FrameworkPath,
     Body(input): Body<RolesIn>,
 ) -> Reply {
-    let roles = input.roles.unwrap_or_default();
+    let roles = input.roles.unwrap_or_default().0;
     ok(app
         .engine
         .write(move |books, now| {

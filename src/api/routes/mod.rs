@@ -5,6 +5,7 @@ mod answers;
 mod backup;
 mod changes;
 mod cluster;
+mod effort;
 mod frameworks;
 mod health;
 mod insight;

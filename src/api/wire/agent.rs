@@ -97,7 +97,10 @@ impl AgentIn {
     pub fn into_patch(self, manner: Manner, warnings: &mut Warnings) -> AgentPatch {
         AgentPatch {
             resources: manner.field(self.resources, |resources| warnings.take(resources.0)),
-            hostname: manner.field(self.hostname, |text| text.0),
+            hostname: match manner.field(self.hostname, |text| text.0.trim().to_owned()) {
+                Patch::Set(name) if name.is_empty() => Patch::Reset,
+                hostname => hostname,
+            },
             attributes: manner.map(self.attributes, |text| text.0),
             lease: manner.field(self.lease, |lease| lease.0),
             // Or a machine that registers again would undo an operator's drain.

@@ -65,6 +65,7 @@ pub struct VersionOut {
 
 impl Input for ChangeIn {
     const SIZE: Limit = limits::CHANGE_BYTES;
+    const QUICK_BYTES: usize = FrameworkIn::QUICK_BYTES;
 }
 
 impl Input for AdoptionIn {

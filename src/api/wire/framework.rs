@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::budget;
 use super::schemas::patch_map;
 use super::{Input, Manner, MinimumIn, Object, Text, TimeoutIn, Warnings};
 use crate::allocator::{
@@ -21,14 +22,14 @@ pub struct FrameworkIn {
     /// Needed to create a framework. Leaving a role rescinds its offers and keeps its tasks.
     #[serde(default)]
     #[schema(value_type = Option<Vec<RoleName>>)]
-    roles: Patch<Vec<RoleName>>,
+    roles: Patch<RoleList>,
     #[serde(default)]
     #[schema(value_type = Option<Text>)]
     name: Patch<Text>,
     /// Roles in which it wants nothing that it has not requested.
     #[serde(default)]
     #[schema(value_type = Option<Vec<RoleName>>)]
-    suppressed_roles: Patch<Vec<RoleName>>,
+    suppressed_roles: Patch<RoleList>,
     /// Whether it takes revocable resources.
     #[serde(default)]
     #[schema(value_type = Option<bool>)]
@@ -65,6 +66,10 @@ pub struct RoleSettingsIn {
     #[schema(value_type = Option<Vec<Vec<ConstraintIn>>>)]
     constraints: Patch<ConstraintsIn>,
 }
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Vec<RoleName>")]
+pub struct RoleList(pub Vec<RoleName>);
 
 #[derive(Deserialize)]
 #[serde(try_from = "Vec<Vec<Object<ConstraintIn>>>")]
@@ -108,7 +113,8 @@ pub struct RoleSettingsOut {
 #[serde(deny_unknown_fields)]
 pub struct RolesIn {
     /// All the framework's roles, by default.
-    pub roles: Option<Vec<RoleName>>,
+    #[schema(value_type = Option<Vec<RoleName>>)]
+    pub roles: Option<RoleList>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -141,6 +147,8 @@ pub struct Nothing {}
 
 impl Input for FrameworkIn {
     const READ_ONLY: &[&str] = &["id", "reachable", "allocated", "offered"];
+    /// Even a short one may have regular expressions to compile.
+    const QUICK_BYTES: usize = 0;
 }
 
 impl Input for RequestIn {
@@ -152,6 +160,14 @@ impl Input for ConstraintIn {}
 impl Input for RolesIn {}
 impl Input for Nothing {}
 
+impl TryFrom<Vec<RoleName>> for RoleList {
+    type Error = String;
+
+    fn try_from(roles: Vec<RoleName>) -> Result<Self, String> {
+        limits::FRAMEWORK_ROLES.check(roles.len()).map(|()| Self(roles))
+    }
+}
+
 impl TryFrom<Vec<Vec<Object<ConstraintIn>>>> for ConstraintsIn {
     type Error = Invalid;
 
@@ -159,6 +175,10 @@ impl TryFrom<Vec<Vec<Object<ConstraintIn>>>> for ConstraintsIn {
         // Before compiling any regular expression.
         limits::ALTERNATIVES.check(alternatives.len())?;
         alternatives.iter().try_for_each(|all| limits::CONSTRAINTS.check(all.len()))?;
+        let is_pattern = |Object(one): &&Object<ConstraintIn>| {
+            matches!(one.op, Comparison::Matches | Comparison::NotMatches)
+        };
+        budget::spend_patterns(alternatives.iter().flatten().filter(is_pattern).count())?;
         let one = |Object(one): Object<ConstraintIn>| {
             Constraint::new(one.attribute, one.op, one.value.map(|text| text.0))
         };
@@ -169,7 +189,7 @@ impl TryFrom<Vec<Vec<Object<ConstraintIn>>>> for ConstraintsIn {
 
 impl FrameworkIn {
     pub fn roles(&self) -> &[RoleName] {
-        if let Patch::Set(roles) = &self.roles { roles } else { &[] }
+        if let Patch::Set(roles) = &self.roles { &roles.0 } else { &[] }
     }
 
     pub fn into_patch(self, manner: Manner, warnings: &mut Warnings) -> FrameworkPatch {
@@ -178,9 +198,9 @@ impl FrameworkIn {
             constraints: self.constraints,
         };
         FrameworkPatch {
-            roles: manner.field(self.roles, |roles| roles),
+            roles: manner.field(self.roles, |roles| roles.0),
             name: manner.field(self.name, |text| text.0),
-            suppressed: manner.field(self.suppressed_roles, |roles| roles),
+            suppressed: manner.field(self.suppressed_roles, |roles| roles.0),
             revocable: manner.field(self.revocable, |revocable| revocable),
             lease: manner.field(self.lease, |lease| lease.0),
             release_after: manner.field(self.release_after, |silence| silence.0),

@@ -2,6 +2,7 @@
 //! made from a snapshot. Field comments here become the OpenAPI document's descriptions.
 
 mod agent;
+mod budget;
 mod change;
 mod config;
 mod cycle;
@@ -14,6 +15,7 @@ mod schemas;
 mod values;
 
 pub use self::agent::*;
+pub use self::budget::as_one_body;
 pub use self::change::*;
 pub use self::config::*;
 pub use self::cycle::*;

@@ -5,10 +5,11 @@ use std::marker::PhantomData;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{
-    DeserializeOwned, DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
+    DeserializeOwned, DeserializeSeed, Error as _, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
 };
 use serde::{Deserialize, Deserializer};
 
+use super::budget;
 use crate::allocator::{Error, ErrorKind};
 use crate::limits::{self, Limit};
 
@@ -18,6 +19,8 @@ pub trait Input: DeserializeOwned {
     const READ_ONLY: &[&str] = &[];
     /// How large it may be as a request's body.
     const SIZE: Limit = limits::BODY_BYTES;
+    /// A larger body is parsed off the threads that serve requests.
+    const QUICK_BYTES: usize = 64 << 10;
 }
 
 /// Reads a `T` from an object and nothing else, without its read-only fields.
@@ -42,6 +45,7 @@ impl<'de, T: Input> Deserialize<'de> for Object<T> {
             }
         }
 
+        budget::spend_object().map_err(D::Error::custom)?;
         deserializer.deserialize_map(OnlyMaps(PhantomData)).map(Self)
     }
 }
@@ -99,6 +103,10 @@ pub fn describe(path: &serde_path_to_error::Path, message: &str) -> Error {
     let mut field = (path.iter().len() > 0).then(|| path.to_string());
     let mut names = message.split('`').skip(1).step_by(2);
     let mut detail: String = message.chars().take(1000).collect();
+    for (rust, plain) in [("f64", "a number"), ("u32", "a whole number"), ("u64", "a whole number")]
+    {
+        detail = detail.replace(&format!("expected {rust}"), &format!("expected {plain}"));
+    }
     let mut code = if message.contains("the limit is ") { "limit_exceeded" } else { "invalid" };
     let first = names.next().unwrap_or_default();
     if message.contains("unknown field `") || message.contains("unknown variant `") {

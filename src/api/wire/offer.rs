@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::values::DiskIn;
 use super::{DurationIn, Input, LabelsIn, Object, OfferIdIn, OperandIn, Warnings};
 use crate::allocator::{
     Accept, AgentId, Allocator, Chopped, DEFAULT_REFUSAL, Error, FrameworkId, Launch, Offer,
@@ -12,7 +13,7 @@ use crate::allocator::{
 };
 use crate::api::problem::Problem;
 use crate::limits;
-use crate::resources::{Name, Quantities, Reader, Resources, RoleName};
+use crate::resources::{Name, Quantities, Resources, RoleName};
 
 #[derive(Serialize, ToSchema)]
 pub struct OfferOut {
@@ -92,10 +93,10 @@ pub struct OperationIn {
     volume: Option<OperandIn>,
     /// For `grow_volume`: disk to add, as resources or as a number of MiB.
     #[schema(value_type = Option<serde_json::Value>)]
-    addition: Option<serde_json::Value>,
+    addition: Option<DiskIn>,
     /// For `shrink_volume`: disk to take off, likewise.
     #[schema(value_type = Option<serde_json::Value>)]
-    subtract: Option<serde_json::Value>,
+    subtract: Option<DiskIn>,
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -262,11 +263,11 @@ impl OperationIn {
             }
             OperationKind::GrowVolume => Operation::GrowVolume {
                 volume: operand("volume", &mut self.volume)?,
-                addition: disk("addition", &mut self.addition)?,
+                addition: needed("addition", &mut self.addition)?.0,
             },
             OperationKind::ShrinkVolume => Operation::ShrinkVolume {
                 volume: operand("volume", &mut self.volume)?,
-                subtract: disk("subtract", &mut self.subtract)?.quantities().get(&Name::DISK),
+                subtract: needed("subtract", &mut self.subtract)?.0.quantities().get(&Name::DISK),
             },
             OperationKind::Launch => {
                 let launch = |Object(task): Object<LaunchIn>| Launch {
@@ -297,20 +298,4 @@ impl OperationIn {
 
 fn needed<T>(field: &str, given: &mut Option<T>) -> Result<T, Error> {
     given.take().ok_or_else(|| Error::invalid(field, "this type of operation needs it"))
-}
-
-/// An amount of disk: as resources, as a bare amount, or as Mesos's `{"value": …}`.
-fn disk(field: &str, given: &mut Option<serde_json::Value>) -> Result<Resources, Error> {
-    let given = needed(field, given)?;
-    let amount = given.get("value").unwrap_or(&given);
-    let is_bare =
-        amount.is_number() || amount.as_str().is_some_and(|text| !text.contains([':', '=']));
-    let resources = if is_bare { serde_json::json!({"disk": amount}) } else { given };
-    let resources = Reader::for_operations()
-        .resources(&resources)
-        .map_err(|error| Error::invalid(field, error))?;
-    match resources.iter().all(|entry| entry.name == Name::DISK) {
-        true => Ok(resources),
-        false => Err(Error::invalid(field, "give only disk, such as \"disk:100\"")),
-    }
 }

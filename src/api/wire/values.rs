@@ -6,6 +6,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
+use super::budget::AnyValue;
 use crate::allocator::{BoundsPatch, Labels, MapPatch, OfferId, Patch, Period};
 use crate::limits;
 use crate::resources::{Invalid, Minimum, Name, Reader, Resources, refuse};
@@ -23,6 +24,8 @@ pub struct Read<T> {
 pub struct ResourcesIn(pub Read<Resources>);
 /// As [`ResourcesIn`], but `(role)` is a dynamic reservation.
 pub struct OperandIn(pub Read<Resources>);
+/// An amount of disk: as resources, as a bare amount, or as Mesos's `{"value": …}`.
+pub struct DiskIn(pub Resources);
 pub struct MinimumIn(pub Read<Minimum>);
 /// A map is merged name by name. Any other form replaces the whole.
 pub struct QuantitiesIn(pub Read<BoundsPatch>);
@@ -53,7 +56,7 @@ impl Warnings {
 
     pub fn extend(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings {
-            if !self.0.contains(&warning) {
+            if self.0.len() < limits::WARNINGS && !self.0.contains(&warning) {
                 self.0.push(warning);
             }
         }
@@ -108,7 +111,7 @@ macro_rules! read_from_json {
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let read: fn(&Json) -> Result<_, Invalid> = $read;
-                read(&Json::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+                read(&AnyValue::deserialize(deserializer)?.0).map(Self).map_err(D::Error::custom)
             }
         }
     )*};
@@ -120,6 +123,7 @@ read_from_json! {
     MinimumIn => |json| Read::with(Reader::default(), |reader| reader.minimum(json));
     QuantitiesIn => |json| Read::with(Reader::default(), |reader| bounds_patch(reader, json));
     NameIn => |json| Read::with(Reader::default(), |reader| reader.name(&text(json)?));
+    DiskIn => disk;
     DurationIn => duration;
     TimeoutIn => timeout;
     Text => text;
@@ -147,6 +151,18 @@ fn bounds_patch(reader: &mut Reader, json: &Json) -> Result<BoundsPatch, Invalid
     entries
         .extend(reader.bounds(&amounts)?.iter().map(|(name, amount)| (name.clone(), Some(amount))));
     Ok(BoundsPatch { clear_first: !json.is_object(), entries })
+}
+
+fn disk(given: &Json) -> Result<Resources, Invalid> {
+    let amount = given.get("value").unwrap_or(given);
+    let is_bare =
+        amount.is_number() || amount.as_str().is_some_and(|text| !text.contains([':', '=']));
+    let named = is_bare.then(|| serde_json::json!({"disk": amount}));
+    let resources = Reader::for_operations().resources(named.as_ref().unwrap_or(given))?;
+    if resources.iter().any(|entry| entry.name != Name::DISK) {
+        refuse!("give only disk, such as \"disk:100\"");
+    }
+    Ok(resources)
 }
 
 fn duration(json: &Json) -> Result<Period, Invalid> {

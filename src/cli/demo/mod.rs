@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use self::scheduler::Scheduler;
 use super::client::Client;
 use super::server::{self, Server};
-use super::socket::{Listener, Settings};
+use super::socket::{Listener, Openness};
 use crate::allocator::Context;
 use crate::api::wire::{ChangeIn, Warnings};
 use crate::engine::Loaded;
@@ -25,15 +25,12 @@ pub struct Arguments {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5050")]
     listen: String,
-    /// Listen beyond loopback, so that whoever can connect may change the simulated cluster
-    #[arg(long)]
-    allow_anonymous: bool,
+    #[command(flatten)]
+    openness: Openness,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let mut settings = Settings::default();
-    settings.allow_anonymous = Some(arguments.allow_anonymous);
-    let listener = Listener::bind(&arguments.listen, settings)?;
+    let listener = Listener::bind(&arguments.listen, arguments.openness.into())?;
     let url = format!("http://{}", listener.address);
     let mut loaded = Loaded::from(Box::new(Volatile))?;
     let seed: ChangeIn = serde_json::from_str(&cluster::change_document().to_string())?;

@@ -99,6 +99,7 @@ impl Connections {
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(self.patience)
+            .max_header_size(limits::HEADER_BYTES)
             .max_buf_size(limits::HEADER_BYTES)
             .keep_alive(!is_spare)
             .serve_connection(TokioIo::new(stream), service);

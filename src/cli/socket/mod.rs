@@ -19,7 +19,7 @@ use tokio::task::{AbortHandle, JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
 use self::connection::Connections;
-pub use self::settings::Settings;
+pub use self::settings::{Openness, Settings};
 use super::reload::Watched;
 use crate::allocator::Period;
 use crate::api::Access;
@@ -61,6 +61,7 @@ impl Listener {
             (None, None) => None,
             _ => bail!("TLS needs both --tls-cert and --tls-key"),
         };
+        let Openness { allow_anonymous, allowed_hosts } = settings.openness;
         let admission = match settings.tokens {
             Some(path) => {
                 let keyring = Keyring::default();
@@ -70,15 +71,16 @@ impl Listener {
                 }
                 Admission::Tokens(keyring)
             }
-            None if !is_local && settings.allow_anonymous != Some(true) => bail!(
-                "without tokens, whoever can reach {address} could change everything: make one \
-                 with `offerd token` and give --tokens, or give --allow-anonymous"
+            None if !is_local && allow_anonymous != Some(true) => bail!(
+                "without tokens, whoever can reach {address} could change everything: give \
+                 `offerd serve` the --tokens that `offerd token` makes, or accept that with \
+                 --allow-anonymous"
             ),
             None => {
                 if !is_local {
                     tracing::warn!("there are no tokens: whoever can connect is an operator");
                 }
-                let names = settings.allowed_hosts.iter().map(String::as_str).chain([address]);
+                let names = allowed_hosts.iter().map(String::as_str).chain([address]);
                 Admission::Anyone { hosts: names.map(host_of).collect::<Result<_, _>>()? }
             }
         };

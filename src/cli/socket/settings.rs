@@ -20,30 +20,46 @@ pub struct Settings {
     /// The certificate's PEM private key
     #[arg(long, env = "OFFERD_TLS_KEY", value_name = "FILE")]
     pub(super) tls_key: Option<PathBuf>,
-    /// Listen beyond loopback without tokens, so that whoever can connect is an operator
-    #[arg(long, env = "OFFERD_ALLOW_ANONYMOUS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    pub allow_anonymous: Option<bool>,
-    /// Without tokens, a name to answer to beside localhost and IP addresses. Repeatable
-    #[arg(long = "allowed-host", env = "OFFERD_ALLOWED_HOSTS", value_name = "NAME")]
-    #[arg(value_delimiter = ',')]
-    pub(super) allowed_hosts: Vec<String>,
+    #[command(flatten)]
+    pub(super) openness: Openness,
     /// How long a client may stall or idle before it is cut off [default: 30s]
     #[arg(long, env = "OFFERD_CLIENT_TIMEOUT", value_name = "DURATION")]
     pub(super) client_timeout: Option<Period>,
 }
 
+/// How far a server without tokens opens up.
+#[derive(Default, clap::Args)]
+pub struct Openness {
+    /// Listen beyond loopback without tokens, so that whoever can connect is an operator
+    #[arg(long, env = "OFFERD_ALLOW_ANONYMOUS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub(super) allow_anonymous: Option<bool>,
+    /// Without tokens, a name to answer to beside localhost and IP addresses. Repeatable
+    #[arg(long = "allowed-host", env = "OFFERD_ALLOWED_HOSTS", value_name = "NAME")]
+    #[arg(value_delimiter = ',')]
+    pub(super) allowed_hosts: Vec<String>,
+}
+
+impl From<Openness> for Settings {
+    fn from(openness: Openness) -> Self {
+        Self { openness, ..Self::default() }
+    }
+}
+
 impl Settings {
     /// Fills in from the file what flags and variables left out.
     pub fn or(self, file: &ServerTable) -> Self {
+        let Openness { allow_anonymous, allowed_hosts } = self.openness;
         Self {
             tokens: self.tokens.or_else(|| file.tokens.clone()),
             tls_cert: self.tls_cert.or_else(|| file.tls_cert.clone()),
             tls_key: self.tls_key.or_else(|| file.tls_key.clone()),
-            allow_anonymous: self.allow_anonymous.or(file.allow_anonymous),
-            allowed_hosts: match self.allowed_hosts.is_empty() {
-                true => file.allowed_hosts.clone().unwrap_or_default(),
-                false => self.allowed_hosts,
+            openness: Openness {
+                allow_anonymous: allow_anonymous.or(file.allow_anonymous),
+                allowed_hosts: match allowed_hosts.is_empty() {
+                    true => file.allowed_hosts.clone().unwrap_or_default(),
+                    false => allowed_hosts,
+                },
             },
             client_timeout: self.client_timeout.or(file.client_timeout.as_ref().map(|it| it.0)),
         }

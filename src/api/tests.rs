@@ -1,0 +1,82 @@
+//! The limits that a client cannot reach without tens of thousands of sockets, or lucky timing.
+
+use std::sync::mpsc;
+
+use axum::body::{Body, to_bytes};
+use axum::http::{Request, header};
+use futures_util::FutureExt;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use tempfile::TempDir;
+
+use super::auth::Admission;
+use super::*;
+use crate::engine::{Loaded, Source};
+use crate::store::Sqlite;
+
+struct Served {
+    app: App,
+    router: TowerToHyperService<Router>,
+    _keep: (TempDir, watch::Sender<bool>),
+}
+
+impl Served {
+    fn new() -> Self {
+        let (folder, metrics) = (TempDir::new().unwrap(), Arc::new(Metrics::new().unwrap()));
+        let loaded = Loaded::from(Box::new(Sqlite::open(folder.path()).unwrap())).unwrap();
+        let (engine, _) = Source::from(loaded).start(metrics.clone()).unwrap();
+        let (closing, is_closing) = watch::channel(false);
+        let app = App::new(engine, metrics, is_closing);
+        let admission = Admission::Anyone { hosts: [].into() };
+        let access = Access { admission, client_timeout: limits::CLIENT_TIMEOUT };
+        let router = TowerToHyperService::new(app.clone().into_router(&access));
+        Self { app, router, _keep: (folder, closing) }
+    }
+
+    async fn send(&self, method: &str, path: &str, body: &str) -> (u16, String) {
+        let request = Request::builder().method(method).uri(path).body(Body::from(body.to_owned()));
+        let (head, body) = self.router.call(request.unwrap()).await.unwrap().into_parts();
+        assert_eq!(head.status == 503, head.headers.contains_key(header::RETRY_AFTER));
+        let body = to_bytes(body, usize::MAX).await.unwrap();
+        (head.status.as_u16(), String::from_utf8(body.into()).unwrap())
+    }
+}
+
+#[tokio::test]
+async fn a_full_queue_is_503_while_reads_and_health_checks_answer() {
+    let server = Served::new();
+    let engine = &server.app.engine;
+    let ((held, is_held), (release, is_released)) = (mpsc::channel(), mpsc::channel::<()>());
+    engine.write(move |_, _| (held.send(()), is_released.recv())).now_or_never();
+    is_held.recv().unwrap();
+    let mut queued: Vec<_> =
+        (0..limits::QUEUED_WRITES).map(|_| Box::pin(engine.write(|_, _| ()))).collect();
+    assert!(queued.iter_mut().all(|write| write.now_or_never().is_none()));
+
+    let (status, problem) = server.send("PUT", "/v1/roles/a", r#"{"weight": 2}"#).await;
+    assert!(status == 503 && problem.contains("limit of 4096"), "{problem}");
+    for path in ["/healthz", "/readyz", "/metrics", "/v1/cluster"] {
+        assert_eq!(server.send("GET", path, "").await.0, 200, "{path}");
+    }
+
+    drop(release);
+    futures_util::future::try_join_all(queued).await.unwrap();
+    assert_eq!(server.send("PUT", "/v1/roles/a", r#"{"weight": 2}"#).await.0, 201);
+}
+
+#[tokio::test]
+async fn streams_and_previews_past_their_limits_are_503_until_one_ends() {
+    let server = Served::new();
+    server.send("PUT", "/v1/frameworks/f", r#"{"roles": ["a"]}"#).await;
+    for (slots, method, path, says) in [
+        (&server.app.stream_slots, "GET", "/v1/frameworks/f/offers?wait=1ms", "25000 open streams"),
+        (&server.app.preview_slots, "POST", "/v1/preview", "4 previews"),
+    ] {
+        let mut taken = slots.try_acquire_many(slots.available_permits() as u32).unwrap();
+        let (status, problem) = server.send(method, path, "").await;
+        assert!(status == 503 && problem.contains(says), "{problem}");
+        drop(taken.split(1));
+        assert_eq!(server.send(method, path, "").await.0, 200);
+        assert_eq!(server.send(method, path, "").await.0, 200);
+    }
+}
