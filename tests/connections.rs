@@ -52,6 +52,13 @@ fn a_trickle_does_not_keep_a_body_alive() {
 }
 
 #[test]
+fn a_refusal_that_leaves_the_body_unread_says_not_to_reuse_the_connection() {
+    let server = Server::start();
+    assert_eq!(server.put("/v1/roles/a?forse=1", json!({})).header("connection"), "close");
+    assert!(!server.put("/v1/roles/a", json!({"wieght": 1})).headers.contains_key("connection"));
+}
+
+#[test]
 fn a_waiting_poll_is_not_a_stall() {
     let server = Server::with(&["--client-timeout", "1s"]);
     server.framework("f", &["a"]);

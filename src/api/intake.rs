@@ -1,7 +1,7 @@
 //! Receiving a body within bounds of size, time and memory.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::extract::Request;
@@ -23,6 +23,7 @@ pub struct Intake {
 pub struct Share {
     intake: Arc<Intake>,
     bytes: AtomicUsize,
+    is_received: AtomicBool,
 }
 
 impl Intake {
@@ -32,11 +33,19 @@ impl Intake {
     }
 
     pub fn share(self: &Arc<Self>) -> Arc<Share> {
-        Arc::new(Share { intake: self.clone(), bytes: AtomicUsize::new(0) })
+        Arc::new(Share {
+            intake: self.clone(),
+            bytes: AtomicUsize::new(0),
+            is_received: false.into(),
+        })
     }
 }
 
 impl Share {
+    pub fn is_received(&self) -> bool {
+        self.is_received.load(Relaxed)
+    }
+
     /// Small bodies are always taken, so that large ones cannot shut out heartbeats.
     fn grow_to(&self, bytes: usize) -> Result<(), Problem> {
         if bytes <= limits::SMALL_BODY_BYTES {
@@ -85,6 +94,7 @@ pub async fn receive(request: Request, size: Limit) -> Result<Vec<u8>, Problem> 
         let bought = chunk.len() as f64 / limits::SLOWEST_BYTES_PER_SECOND as f64;
         deadline = (deadline + Duration::from_secs_f64(bought)).min(Instant::now() + patience);
     }
+    share.is_received.store(true, Relaxed);
     Ok(received)
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
@@ -76,17 +77,21 @@ async fn observe(State(app): State<App>, request: Request, next: Next) -> Respon
     response
 }
 
-async fn admit(
-    State(gate): State<Arc<Gate>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
+async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    refuse_foreign_write(&head)?;
-    auth::admit(&gate.admission, &gate.app, &mut head).await?;
-    let share = gate.intake.share();
-    head.extensions.insert(share.clone());
-    Ok(next.run(Request::from_parts(head, body)).await)
+    let (has_body, share) = (!body.is_end_stream(), gate.intake.share());
+    let admitted = async {
+        refuse_foreign_write(&head)?;
+        auth::admit(&gate.admission, &gate.app, &mut head).await?;
+        head.extensions.insert(share.clone());
+        Ok::<_, Problem>(next.run(Request::from_parts(head, body)).await)
+    };
+    let mut response = admitted.await.into_response();
+    // An unread body may end the connection. Unless told so, the client would use it again.
+    if has_body && !share.is_received() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// Bodies are JSON whatever their type, so a form on any web page could post one. Browsers say
