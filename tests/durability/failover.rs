@@ -15,7 +15,8 @@ fn join(database: &Database) -> Server {
 }
 
 fn leads(server: &Server) -> bool {
-    server.get("/readyz").status == 200
+    let reply = server.try_send("GET", "/readyz", &[]);
+    reply.unwrap_or_else(|error| panic!("{error}: {}", server.log())).status == 200
 }
 
 fn await_lead(server: &Server) {
