@@ -2,6 +2,7 @@
 
 mod agent;
 mod backup;
+mod bench;
 mod client;
 mod config_file;
 mod demo;
@@ -54,6 +55,8 @@ enum Command {
     Operate(operate::Command),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Measure how fast offerd is on this machine
+    Bench(bench::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Import(arguments) => import::run(arguments),
         Command::Operate(command) => operate::run(command),
         Command::Completions { shell } => print_completions(shell),
+        Command::Bench(arguments) => bench::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         let lines: Vec<_> = format!("{error:#}").lines().map(output::escaped).collect();

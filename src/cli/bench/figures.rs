@@ -1,0 +1,35 @@
+//! What a benchmark measures.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Figure {
+    pub measure: String,
+    pub value: f64,
+    pub unit: String,
+}
+
+impl Figure {
+    pub fn new(measure: impl Into<String>, value: f64, unit: &str) -> Self {
+        Self {
+            measure: measure.into(),
+            value: (value * 1000.0).round() / 1000.0,
+            unit: unit.into(),
+        }
+    }
+}
+
+/// The smallest sample that at least `fraction` of the samples do not exceed.
+pub fn percentile(samples: &mut [f64], fraction: f64) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    let rank = (samples.len() as f64 * fraction).ceil() as usize;
+    samples.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}
+
+/// A process's `VmRSS` or `VmHWM` in MiB, where there is a `/proc`.
+pub fn memory_of(process: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().nth(1)?;
+    Some(kibibytes.parse::<f64>().ok()? / 1024.0)
+}
