@@ -8,6 +8,7 @@ mod cli;
 mod config_file;
 mod connections;
 mod console;
+mod bench;
 mod conventions;
 mod demo;
 mod durability;

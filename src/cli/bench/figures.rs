@@ -1,5 +1,7 @@
 //! What a benchmark measures.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +19,12 @@ impl Figure {
             unit: unit.into(),
         }
     }
+}
+
+/// The result of `work`, and the milliseconds that it took.
+pub fn timed<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<(T, f64)> {
+    let began = Instant::now();
+    Ok((work()?, began.elapsed().as_secs_f64() * 1000.0))
 }
 
 /// The smallest sample that at least `fraction` of the samples do not exceed.

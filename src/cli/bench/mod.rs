@@ -2,6 +2,8 @@
 
 mod cycles;
 mod figures;
+mod load;
+mod whole;
 mod workloads;
 
 use std::io::Write;
@@ -23,6 +25,8 @@ pub struct Arguments {
     runs: u8,
     #[command(flatten)]
     variation: Variation,
+    #[command(flatten)]
+    whole: whole::Options,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -40,6 +44,11 @@ struct Outcome {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if cfg!(debug_assertions) && !arguments.in_process {
         eprintln!("This is a debug build, and many times slower than one made with --release.");
+    }
+    if arguments.whole.server {
+        let figures = whole::measure(&arguments.whole, arguments.variation)?;
+        print(&[Outcome { workload: "server".into(), figures }], arguments.json)?;
+        return Ok(ExitCode::SUCCESS);
     }
     let workloads = if arguments.workloads.is_empty() {
         Workload::value_variants()

@@ -1,0 +1,39 @@
+//! The benchmarks run, and their checks of the offers pass. No time is asserted.
+
+use crate::support::*;
+
+fn bench(arguments: &[&str]) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    let output =
+        offerd().args(["bench", "--json"]).args(arguments).current_dir(&folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0, "it leaves nothing behind");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn figure(outcome: &Value, measure: &str) -> f64 {
+    let figures = outcome["figures"].as_array().unwrap();
+    figures.iter().find(|figure| figure["measure"] == measure).unwrap()["value"].as_f64().unwrap()
+}
+
+#[test]
+fn every_workload_makes_the_right_offers() {
+    let outcomes = bench(&["--runs", "1", "--size", "0.01"]);
+    let names: Vec<_> =
+        outcomes.as_array().unwrap().iter().map(|outcome| &outcome["workload"]).collect();
+    assert_eq!(names, ["flat", "quota", "tree", "declines", "scale"]);
+    assert_eq!([0, 3, 4].map(|index| figure(&outcomes[index], "offers")), [100.0, 50.0, 500.0]);
+}
+
+#[test]
+fn agents_of_mixed_sizes_pass_the_same_checks() {
+    let outcomes = bench(&["--runs", "1", "--size", "0.05", "--mixed", "flat", "quota", "tree"]);
+    assert_eq!(figure(&outcomes[0], "offers"), 500.0);
+}
+
+#[test]
+fn the_server_benchmark_launches_tasks_and_restarts() {
+    let outcomes = bench(&["--server", "--size", "0.01", "--seconds", "1", "--rate", "500"]);
+    assert!(figure(&outcomes[0], "launches, flat out") > 0.0);
+    assert!(figure(&outcomes[0], "restart until ready") > 0.0);
+}
