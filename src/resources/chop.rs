@@ -9,6 +9,9 @@ use super::{Entry, Quantities, Resources};
 impl Resources {
     /// As much as fits in `target`: whole-only disks first, largest first, then divisible entries.
     pub fn chopped_to(&self, target: &Quantities) -> Self {
+        if self.is_simple() && target.covers(self.sum()) {
+            return self.clone();
+        }
         let mut whole: SmallVec<[&Entry; 8]> = self.iter().filter(|e| e.is_whole_only()).collect();
         whole.sort_by_key(|entry| Reverse(entry.amount()));
         let divisible = self.iter().filter(|entry| !entry.is_whole_only());

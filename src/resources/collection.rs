@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::{Amount, Entry, Invalid, Quantities, Value};
 use crate::limits;
 
@@ -13,16 +11,26 @@ use crate::limits;
 /// Immutable and shared, so an offer of everything that is free copies nothing. A shared volume
 /// appears once however often it is added; who holds it is the allocator's business.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Resources(Option<Arc<[Entry]>>);
+pub struct Resources(Option<Arc<List>>);
 
-type Draft = SmallVec<[Entry; 6]>;
+/// The entries, and what every step of a cycle would otherwise work out from them again.
+#[derive(PartialEq, Eq)]
+struct List {
+    sum: Quantities,
+    is_simple: bool,
+    entries: Vec<Entry>,
+}
+
+type Draft = Vec<Entry>;
+
+static NOTHING: Quantities = Quantities::NONE;
 
 impl Resources {
     pub const NONE: Self = Self(None);
 
     #[inline]
     pub fn entries(&self) -> &[Entry] {
-        self.0.as_deref().unwrap_or_default()
+        self.0.as_ref().map_or(&[], |list| &list.entries)
     }
 
     #[inline]
@@ -36,8 +44,25 @@ impl Resources {
     }
 
     #[inline]
+    pub fn sum(&self) -> &Quantities {
+        self.0.as_ref().map_or(&NOTHING, |list| &list.sum)
+    }
+
+    /// A copy of [`Self::sum`].
+    #[inline]
     pub fn quantities(&self) -> Quantities {
-        self.quantities_where(|_| true)
+        self.sum().clone()
+    }
+
+    /// Whether every entry has the default terms: plain, divisible and usable by anyone.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        self.0.as_ref().is_none_or(|list| list.is_simple)
+    }
+
+    #[inline]
+    pub fn has_shared(&self) -> bool {
+        !self.is_simple() && self.iter().any(Entry::is_shared)
     }
 
     #[inline]
@@ -57,13 +82,17 @@ impl Resources {
         if self.is_empty() || other.is_empty() {
             return Self(self.0.clone().or_else(|| other.0.clone()));
         }
-        let mut draft: Draft = self.iter().cloned().collect();
+        let mut draft = self.entries().to_vec();
         other.iter().for_each(|entry| insert(&mut draft, entry.clone()));
         Self::from_sorted(draft)
     }
 
     /// Subtracts `other`, or returns `None` if some of it is not there.
+    #[inline]
     pub fn minus(&self, other: &Self) -> Option<Self> {
+        if self.is_same(other) {
+            return Some(Self::NONE);
+        }
         let (rest, missing) = self.without(other);
         missing.is_empty().then_some(rest)
     }
@@ -76,7 +105,7 @@ impl Resources {
         if other.is_empty() {
             return (self.clone(), Self::NONE);
         }
-        let mut rest: Draft = self.iter().cloned().collect();
+        let mut rest = self.entries().to_vec();
         let mut missing = Draft::new();
         for entry in other.iter() {
             let Ok(at) = rest.binary_search_by(|held| held.order(entry)) else {
@@ -97,7 +126,7 @@ impl Resources {
 
     #[inline]
     pub fn contains(&self, other: &Self) -> bool {
-        self.is_same(other) || self.contains_each(other)
+        self.is_same(other) || self.sum().covers(other.sum()) && self.contains_each(other)
     }
 
     /// Sums and splits can outgrow the limits on input. What is kept must stay readable.
@@ -126,7 +155,14 @@ impl Resources {
     }
 
     fn from_sorted(draft: Draft) -> Self {
-        Self((!draft.is_empty()).then(|| draft.into_iter().collect()))
+        Self((!draft.is_empty()).then(|| {
+            let sum = draft.iter().map(|entry| (&entry.name, entry.amount())).collect();
+            Arc::new(List {
+                sum,
+                is_simple: draft.iter().all(Entry::has_default_terms),
+                entries: draft,
+            })
+        }))
     }
 }
 

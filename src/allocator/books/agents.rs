@@ -58,7 +58,7 @@ impl Allocator {
         let agent = &mut self.agents[key];
         edit(agent);
         agent.is_open = agent.reachable && agent.spec.mode == Mode::Active;
-        agent.has_shared_volumes = agent.total.iter().any(Entry::is_shared);
+        agent.has_shared_volumes = agent.total.has_shared();
         let after = agent.clone();
         // Plus first, so that a role with a reservation on both sides does not go in between.
         self.post_agent(Sign::Plus, &after);
@@ -101,7 +101,7 @@ impl Allocator {
         resources: &Resources,
         relink: impl FnOnce(&mut Self),
     ) {
-        let shared = resources.iter().any(Entry::is_shared);
+        let shared = resources.has_shared();
         if shared {
             self.post_shared(Sign::Minus, key);
         }
@@ -182,13 +182,13 @@ impl Totals {
         if agent.free.is_empty() {
             return;
         }
-        let free = agent.free.quantities();
-        sign.apply(&mut self.available, &free);
+        let free = agent.free.sum();
+        sign.apply(&mut self.available, free);
         if !agent.is_open {
             return;
         }
-        match agent.free.iter().all(Entry::is_plain) {
-            true => sign.apply(&mut self.headroom, &free),
+        match agent.free.is_simple() {
+            true => sign.apply(&mut self.headroom, free),
             false => sign.apply(&mut self.headroom, &agent.free.quantities_where(Entry::is_plain)),
         }
     }

@@ -42,7 +42,6 @@ struct Posting<'a> {
     sign: Sign,
     holding: Holding,
     resources: &'a Resources,
-    quantities: Quantities,
 }
 
 impl Posting<'_> {
@@ -52,14 +51,14 @@ impl Posting<'_> {
             Holding::Offered => &mut usage.offered,
             Holding::Allocated => &mut usage.allocated,
         };
-        self.sign.apply(total, &self.quantities);
+        self.sign.apply(total, self.resources.sum());
     }
 
     #[inline]
     fn to_subtree(&self, role: &mut Role) {
         self.to_usage(&mut role.subtree.usage);
-        if self.resources.iter().all(Entry::is_plain) {
-            self.sign.apply(&mut role.consumed, &self.quantities);
+        if self.resources.is_simple() {
+            self.sign.apply(&mut role.consumed, self.resources.sum());
         } else {
             let counted = self.resources.quantities_where(|entry| role.is_charged_for(entry));
             self.sign.apply(&mut role.consumed, &counted);
@@ -77,7 +76,7 @@ impl Role {
 }
 
 impl Allocator {
-    /// Posts all but the shared volumes of `resources`.
+    /// Posts all but the shared volumes of `resources`, and counts a new offer for the tie-break.
     pub(super) fn post(
         &mut self,
         sign: Sign,
@@ -85,9 +84,11 @@ impl Allocator {
         leaf: LeafKey,
         resources: &Resources,
     ) {
-        let resources = &resources.only(|entry| !entry.is_shared());
-        let posting = Posting { sign, holding, resources, quantities: resources.quantities() };
+        let exclusive = resources.has_shared().then(|| resources.only(|entry| !entry.is_shared()));
+        let posting = Posting { sign, holding, resources: exclusive.as_ref().unwrap_or(resources) };
+        let allocations = u64::from(sign == Sign::Plus && holding == Holding::Offered);
         let leaf = &mut self.leaves[leaf];
+        leaf.allocations += allocations;
         posting.to_usage(&mut leaf.usage);
         posting.to_usage(&mut self.frameworks[leaf.framework].usage);
         posting.to_usage(&mut self.totals.usage);
@@ -96,7 +97,9 @@ impl Allocator {
         self.roles.edit_path(role, |node| {
             if std::mem::take(&mut is_own) {
                 posting.to_usage(&mut node.own.usage);
+                node.own.allocations += allocations;
             }
+            node.subtree.allocations += allocations;
             posting.to_subtree(node);
             has_dues |= node.dues.is_some();
         });
@@ -135,8 +138,7 @@ impl Allocator {
         for (volume, holders) in volumes {
             let resources = &Resources::from(volume);
             for (holder, holding) in holders {
-                let posting =
-                    Posting { sign, holding, resources, quantities: resources.quantities() };
+                let posting = Posting { sign, holding, resources };
                 match holder {
                     Holder::Cluster => posting.to_usage(&mut self.totals.usage),
                     Holder::Framework(key) => posting.to_usage(&mut self.frameworks[key].usage),

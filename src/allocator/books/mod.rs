@@ -18,5 +18,5 @@ mod timers;
 pub(super) use self::agenda::Agenda;
 pub use self::agents::Totals;
 pub use self::roles::RoleTree;
-pub use self::room::Stage;
+pub use self::room::{Allowance, Stage};
 pub(super) use self::timers::Timer;

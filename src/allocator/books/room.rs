@@ -79,9 +79,8 @@ impl Allocator {
         if self.config.quotas.is_empty() {
             return (stage == Stage::Surplus).then(|| whole(pool));
         }
-        let all = pool.quantities();
-        let all_plain = pool.iter().all(Entry::is_plain);
-        let mut room = Room::new(&all);
+        let all_plain = pool.is_simple();
+        let mut room = Room::new(pool.sum());
         let mut cut = Resources::NONE;
         for (key, node) in self.roles.path(role) {
             if !all_plain && key != role {
@@ -96,7 +95,8 @@ impl Allocator {
             room.climb_to(node);
         }
 
-        let plain = if all_plain { all } else { pool.quantities_where(Entry::is_plain) };
+        let plain =
+            if all_plain { pool.quantities() } else { pool.quantities_where(Entry::is_plain) };
         let Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed } =
             self.allowance_in(&room, &plain, stage);
         if stage == Stage::Guarantee && guaranteed.is_empty() {
@@ -112,7 +112,11 @@ impl Allocator {
             .only(|name| allowed.get(name) < by_limits.get(name));
         let quota_limit = lost.less(&quota_headroom).plus(&cut.quantities());
         Some(Portion {
-            resources: kept.plus(&pool.only(|entry| !entry.is_plain()).without(&cut).0),
+            resources: if all_plain {
+                kept
+            } else {
+                kept.plus(&pool.only(|entry| !entry.is_plain()).without(&cut).0)
+            },
             chopped: Some(Box::new(Chopped { quota_limit, quota_headroom })),
             guaranteed,
         })

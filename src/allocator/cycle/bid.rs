@@ -149,7 +149,10 @@ impl Allocator {
         if !bidder.allows(agent) {
             return Err(Miss::because(Reason::Constraints));
         }
-        let mut pool = agent.free.only(|entry| bidder.can_use(entry));
+        let mut pool = match agent.free.is_simple() {
+            true => agent.free.clone(),
+            false => agent.free.only(|entry| bidder.can_use(entry)),
+        };
         if agent.has_shared_volumes {
             pool = pool.plus(&self.shared_volumes_for(bidder, agent));
         }
@@ -186,7 +189,7 @@ impl Allocator {
             return Err(Miss::because(Reason::NoDemand));
         }
         // After chopping, or quota would let through the slivers that the minimum is there to stop.
-        if !bidder.minimum.is_met_by(&resources.quantities()) {
+        if !bidder.minimum.is_met_by(resources.sum()) {
             return Err(Miss::too_small(resources, chopped, |amounts| {
                 bidder.minimum.is_met_by(amounts)
             }));
@@ -222,9 +225,8 @@ impl Allocator {
                 continue;
             };
             // By size, or a declined shape would come straight back with other ports in it.
-            let refuses = |filter: &Filter| {
-                request.spec.alternatives.is_met_by(&filter.resources.quantities())
-            };
+            let refuses =
+                |filter: &Filter| request.spec.alternatives.is_met_by(filter.resources.sum());
             if bidder.filters(agent).any(refuses) {
                 obstacle = Some(Reason::Filtered);
             } else if serves(stage, &resources, &portion.guaranteed) {

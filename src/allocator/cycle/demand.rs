@@ -36,6 +36,8 @@ pub enum Holder {
     /// The frameworks directly in a role that also has subroles: Mesos's hidden child `role/.`.
     Own(RoleKey),
     Leaf(LeafKey),
+    /// A role with one framework and no subroles, which needs no node below it.
+    Sole(RoleKey),
 }
 
 impl Demand {
@@ -62,6 +64,9 @@ impl Demand {
 
     /// The nodes of the roles that could use a reservation that is on offer on `agent`.
     pub fn reservation_holders(&self, books: &Allocator, agent: &Agent) -> Vec<usize> {
+        if agent.free.is_simple() && !agent.has_shared_volumes {
+            return Vec::new();
+        }
         let shared =
             agent.has_shared_volumes.then(|| agent.total.iter().filter(|entry| entry.is_shared()));
         let owners = agent
@@ -97,6 +102,11 @@ impl Demand {
         if role.subtree.leaves == 0 {
             return;
         }
+        if let ([leaf], []) = (&role.leaves[..], &role.children[..]) {
+            let added = self.add_bidder(books, policy, *leaf, (parent, Holder::Sole(key)));
+            self.node_by_role[key.slot()] = added.map_or(ABSENT, |node| node as u32);
+            return;
+        }
         let added = self.add_node(parent, Holder::Subtree(key), |demand, node| {
             if role.children.is_empty() {
                 return demand.add_leaves(books, policy, role, node);
@@ -115,13 +125,26 @@ impl Demand {
     }
 
     fn add_leaves(&mut self, books: &Allocator, policy: &Policy, role: &Role, parent: usize) {
-        for &leaf in role.leaves.iter().filter(|leaf| books.is_hungry(**leaf)) {
-            self.add_node(parent, Holder::Leaf(leaf), |demand, node| {
-                demand.bidder_by_leaf[leaf.slot()] = demand.bidders.len() as u32;
-                demand.bidders.push(books.bidder(policy, leaf));
-                demand.node_of_bidder.push(node);
-            });
+        for &leaf in role.leaves.iter() {
+            self.add_bidder(books, policy, leaf, (parent, Holder::Leaf(leaf)));
         }
+    }
+
+    fn add_bidder(
+        &mut self,
+        books: &Allocator,
+        policy: &Policy,
+        leaf: LeafKey,
+        (parent, holder): (usize, Holder),
+    ) -> Option<usize> {
+        if !books.is_hungry(leaf) {
+            return None;
+        }
+        self.add_node(parent, holder, |demand, node| {
+            demand.bidder_by_leaf[leaf.slot()] = demand.bidders.len() as u32;
+            demand.bidders.push(books.bidder(policy, leaf));
+            demand.node_of_bidder.push(node);
+        })
     }
 
     /// Keeps the node only if `fill` puts a bidder under it.

@@ -10,6 +10,7 @@
 //! runs the two against each other, and `withheld` accounts for what is left.
 
 mod bid;
+mod ceiling;
 mod demand;
 mod order;
 mod passes;

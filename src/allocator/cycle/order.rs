@@ -12,7 +12,7 @@
 //! nothing would scale its role to zero, and a queue of such newcomers would starve other roles, so
 //! a newcomer is ranked by its role's real holdings, but for one turn in ten productive cycles.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 
 use super::demand::{Demand, Holder};
 use crate::allocator::{Allocator, Fairness, Policy, RoleKey, Usage};
@@ -37,12 +37,14 @@ struct Rank {
 struct Standing {
     parent: usize,
     /// Unblocked children, lowest rank first.
-    queue: VecDeque<Rank>,
+    queue: BTreeSet<Rank>,
     /// The rank that it is queued under in its parent, unless it is blocked.
     queued: Option<Rank>,
     /// The bidder, if this is a leaf.
     bidder: Option<usize>,
     is_blocked_leaf: bool,
+    /// Its holdings are read only when it is ranked, so a blocked node costs nothing.
+    is_unread: bool,
     weight: f64,
     allocations: u64,
     /// The dominant share of what it really holds.
@@ -71,10 +73,10 @@ pub struct Order<'a> {
     fairness: Fairness,
     /// The names that shares are taken over, with the cluster's total of each.
     totals: Vec<(Name, f64)>,
-    /// Which of `totals` the agents at hand have free. Empty under `drf`.
-    at_hand: Vec<usize>,
+    /// The agents at hand have the first so many of `totals` free. None count under `drf`.
+    at_hand: usize,
     nodes: Vec<Standing>,
-    /// `at_hand.len()` for each node.
+    /// `at_hand` for each node.
     fractions: Vec<Fraction>,
 }
 
@@ -84,14 +86,15 @@ impl<'a> Order<'a> {
             books.totals.scalars.iter().filter(|(name, _)| !policy.excluded.contains(name));
         let standing = |node: &super::demand::Node| Standing {
             parent: node.parent,
-            bidder: matches!(node.holder, Holder::Leaf(_)).then_some(node.bidders.start),
+            bidder: matches!(node.holder, Holder::Leaf(_) | Holder::Sole(_))
+                .then_some(node.bidders.start),
             ..Standing::default()
         };
         Self {
             demand,
             fairness: policy.fairness,
             totals: counted.map(|(name, total)| (name.clone(), total.to_mesos_f64())).collect(),
-            at_hand: Vec::new(),
+            at_hand: 0,
             nodes: demand.nodes.iter().map(standing).collect(),
             fractions: Vec::new(),
         }
@@ -104,32 +107,41 @@ impl<'a> Order<'a> {
         is_at_hand: impl Fn(&Name) -> bool,
         takes_part: impl Fn(usize) -> bool,
     ) {
-        let names = 0..if self.fairness == Fairness::Hdrf { self.totals.len() } else { 0 };
-        self.at_hand = names.filter(|name| is_at_hand(&self.totals[*name].0)).collect();
+        if self.fairness == Fairness::Hdrf {
+            self.totals.sort_by_key(|(name, _)| !is_at_hand(name));
+            self.at_hand = self.totals.partition_point(|(name, _)| is_at_hand(name));
+        }
         self.fractions.clear();
-        self.fractions.resize(self.nodes.len() * self.at_hand.len(), Fraction::default());
+        self.fractions.resize(self.nodes.len() * self.at_hand, Fraction::default());
         self.nodes.iter_mut().for_each(|node| node.queue.clear());
         // Children come after their parents, so this goes bottom up.
-        for node in (0..self.nodes.len()).rev() {
+        for node in (ROOT + 1..self.nodes.len()).rev() {
             let standing = &mut self.nodes[node];
             standing.queued = None;
             standing.is_blocked_leaf = standing.bidder.is_some_and(|bidder| !takes_part(bidder));
-            standing.queue.make_contiguous().sort_unstable();
-            if node == ROOT {
-                break;
-            }
-            self.read_holdings(books, node);
-            if let Some(rank) = self.enter(node) {
-                let parent = self.nodes[node].parent;
-                self.nodes[parent].queue.push_front(rank);
-            }
+            standing.is_unread = true;
+            self.enter(books, node);
         }
     }
 
-    /// The bidder whose turn it is.
+    /// The bidder whose turn it is. Bidders that are `unable` are stepped over where blocking them
+    /// could not change anyone's rank, which is much cheaper. Elsewhere they may still be picked.
     #[inline]
-    pub fn pick(&self) -> Option<usize> {
-        self.pick_from(ROOT)
+    pub fn pick(&self, unable: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut contenders = &self.nodes[ROOT].queue;
+        while let Some(only) = contenders.first().filter(|_| contenders.len() == 1) {
+            match &self.nodes[only.node] {
+                Standing { bidder: Some(_), .. } => break,
+                inner => contenders = &inner.queue,
+            }
+        }
+        let first =
+            contenders.iter().find(|rank| !self.nodes[rank.node].bidder.is_some_and(&unable))?;
+        self.pick_from(first.node)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes[ROOT].queue.is_empty()
     }
 
     /// The first in turn of the bidders under any of `roles`, which are nodes.
@@ -145,18 +157,18 @@ impl<'a> Order<'a> {
     }
 
     #[inline]
-    pub fn set_blocked(&mut self, bidder: usize, blocked: bool) {
+    pub fn set_blocked(&mut self, books: &Allocator, bidder: usize, blocked: bool) {
         let leaf = self.demand.node_of_bidder[bidder];
         if self.nodes[leaf].is_blocked_leaf != blocked {
             self.nodes[leaf].is_blocked_leaf = blocked;
-            self.requeue_path(leaf, None);
+            self.requeue_path(books, leaf, false);
         }
     }
 
     /// Takes note of an offer to `bidder`, which the books have already.
     #[inline]
     pub fn charge(&mut self, books: &Allocator, bidder: usize) {
-        self.requeue_path(self.demand.node_of_bidder[bidder], Some(books));
+        self.requeue_path(books, self.demand.node_of_bidder[bidder], true);
     }
 
     /// The roles whose newcomer's turn an offer to `bidder` would use up.
@@ -170,7 +182,7 @@ impl<'a> Order<'a> {
             })
             .filter_map(|node| match self.demand.nodes[node].holder {
                 Holder::Subtree(role) | Holder::Own(role) => Some(role),
-                Holder::Root | Holder::Leaf(_) => None,
+                Holder::Root | Holder::Leaf(_) | Holder::Sole(_) => None,
             })
     }
 
@@ -181,24 +193,25 @@ impl<'a> Order<'a> {
             if standing.bidder.is_some() {
                 return standing.bidder;
             }
-            node = standing.queue.front()?.node;
+            node = standing.queue.first()?.node;
         }
     }
 
     #[inline]
-    fn requeue_path(&mut self, mut node: usize, changed_books: Option<&Allocator>) {
+    fn requeue_path(&mut self, books: &Allocator, mut node: usize, holds_more: bool) {
         while node != ROOT {
             let parent = self.nodes[node].parent;
             if let Some(rank) = self.nodes[node].queued.take() {
                 self.contribute(node, -1.0);
-                remove(&mut self.nodes[parent].queue, rank);
+                let queue = &mut self.nodes[parent].queue;
+                if queue.first() == Some(&rank) {
+                    queue.pop_first();
+                } else {
+                    queue.remove(&rank);
+                }
             }
-            if let Some(books) = changed_books {
-                self.read_holdings(books, node);
-            }
-            if let Some(rank) = self.enter(node) {
-                insert(&mut self.nodes[parent].queue, rank);
-            }
+            self.nodes[node].is_unread |= holds_more;
+            self.enter(books, node);
             node = parent;
         }
     }
@@ -211,7 +224,7 @@ impl<'a> Order<'a> {
         let (usage, allocations, weight, has_newcomer_turn): (&Usage, _, _, _) =
             match self.demand.nodes[node].holder {
                 Holder::Root => return,
-                Holder::Subtree(role) => {
+                Holder::Subtree(role) | Holder::Sole(role) => {
                     let role = &books.roles.table[role];
                     (
                         &role.subtree.usage,
@@ -229,29 +242,33 @@ impl<'a> Order<'a> {
                     (&leaf.usage, leaf.allocations, 1.0, false)
                 }
             };
-        let mut fractions =
-            self.fractions[node * self.at_hand.len()..].iter_mut().zip(&self.at_hand).peekable();
+        let held = usage.held();
+        let fraction = |(name, total): &(Name, f64)| held.get(name).to_mesos_f64() / total;
         let mut real_share = 0.0_f64;
-        for (index, (name, total)) in self.totals.iter().enumerate() {
-            let fraction =
-                (usage.allocated.get(name) + usage.offered.get(name)).to_mesos_f64() / total;
-            real_share = real_share.max(fraction);
-            if let Some((at_hand, _)) = fractions.next_if(|(_, name)| **name == index) {
-                at_hand.real = fraction;
-            }
+        for (slot, name) in
+            self.fractions[node * self.at_hand..][..self.at_hand].iter_mut().zip(&self.totals)
+        {
+            slot.real = fraction(name);
+            real_share = real_share.max(slot.real);
         }
+        let real_share =
+            self.totals[self.at_hand..].iter().map(fraction).fold(real_share, f64::max);
         (standing.real_share, standing.allocations) = (real_share, allocations);
         (standing.weight, standing.has_newcomer_turn) = (weight, has_newcomer_turn);
     }
 
-    /// Ranks a node that is not queued, and counts it in its parent, unless it is blocked.
+    /// Ranks and queues a node that is not queued, unless it is blocked.
     #[inline]
-    fn enter(&mut self, node: usize) -> Option<Rank> {
-        let standing = &self.nodes[node];
-        let first = standing.queue.front().copied();
+    fn enter(&mut self, books: &Allocator, node: usize) {
+        let standing = &mut self.nodes[node];
+        let first = standing.queue.first().copied();
         if standing.is_blocked_leaf || standing.bidder.is_none() && first.is_none() {
-            return None;
+            return;
         }
+        if std::mem::take(&mut standing.is_unread) {
+            self.read_holdings(books, node);
+        }
+        let standing = &self.nodes[node];
         let weighted_share = match self.fairness {
             Fairness::Drf => standing.real_share / standing.weight,
             Fairness::Hdrf => self.rescale(node, first),
@@ -263,8 +280,9 @@ impl<'a> Order<'a> {
             node,
         };
         standing.queued = Some(rank);
+        let parent = standing.parent;
+        self.nodes[parent].queue.insert(rank);
         self.contribute(node, 1.0);
-        Some(rank)
     }
 
     /// Works out a node's vector and share under `hdrf`, and returns its weighted share.
@@ -284,7 +302,7 @@ impl<'a> Order<'a> {
             }
         };
         let mut share = picked_share;
-        let width = self.at_hand.len();
+        let width = self.at_hand;
         for fraction in &mut self.fractions[node * width..][..width] {
             fraction.seen = match level {
                 Some(level) => fraction.real + fraction.correction + level * fraction.scalable,
@@ -302,7 +320,7 @@ impl<'a> Order<'a> {
     /// Adds a node's vector to its parent's sums, or with a sign of -1 takes it out.
     #[inline]
     fn contribute(&mut self, node: usize, sign: f64) {
-        let (standing, width) = (&self.nodes[node], self.at_hand.len());
+        let (standing, width) = (&self.nodes[node], self.at_hand);
         if standing.parent == ROOT {
             return;
         }
@@ -322,27 +340,5 @@ impl<'a> Order<'a> {
                 (sum.scalable, sum.correction) = (0.0, 0.0);
             }
         }
-    }
-}
-
-// Nearly every change is at an end of the queue: the first is served, and goes to the back.
-
-#[inline]
-fn remove(queue: &mut VecDeque<Rank>, rank: Rank) {
-    if queue.front() == Some(&rank) {
-        queue.pop_front();
-    } else if let Ok(at) = queue.binary_search(&rank) {
-        queue.remove(at);
-    }
-}
-
-#[inline]
-fn insert(queue: &mut VecDeque<Rank>, rank: Rank) {
-    if queue.back().is_none_or(|last| *last < rank) {
-        queue.push_back(rank);
-    } else if queue.front().is_some_and(|first| rank < *first) {
-        queue.push_front(rank);
-    } else {
-        queue.insert(queue.partition_point(|other| *other < rank), rank);
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::ceiling::{Ceilings, Envelope};
 use super::order::Order;
 use super::shape::{Shape, Shapes};
 use super::{Bid, Demand};
 use crate::allocator::{
-    Agent, AgentKey, Allocator, Chopped, Fairness, Offer, OfferId, Policy, Stage, Time,
+    Agent, AgentKey, Allocator, Chopped, Fairness, Offer, OfferId, Policy, Quota, Stage, Time,
 };
-use crate::resources::{Entry, Quantities};
+use crate::resources::Entry;
 
 /// Under `drf`, how many bidders to try on an offer's leftovers before setting them aside with the
 /// agents of their new shape. Finishing one agent before the next is what Mesos does.
@@ -25,7 +26,9 @@ pub struct Passes<'a> {
     now: Time,
     /// This cycle's offers, in order of serial number.
     made: Vec<Arc<Offer>>,
-    bids: usize,
+    /// Whether an offer may have made room for another, so that the passes must run again.
+    is_unsettled: bool,
+    ceilings: Ceilings,
     /// By framework slot: the last visit to an agent that the framework has declined.
     declined_in: Vec<u32>,
     visits: u32,
@@ -33,12 +36,11 @@ pub struct Passes<'a> {
     passed_over: Vec<usize>,
 }
 
-/// Agents of one shape, and the most that any of them has unreserved.
+/// Agents of one shape.
 #[derive(Default)]
 struct Batch {
     agents: Vec<AgentKey>,
-    most_plain: Quantities,
-    most_revocable: Quantities,
+    most: Envelope,
 }
 
 impl<'a> Passes<'a> {
@@ -59,7 +61,8 @@ impl<'a> Passes<'a> {
             number,
             now,
             made: Vec::new(),
-            bids: 0,
+            is_unsettled: false,
+            ceilings: Ceilings::default(),
             visits: 0,
             passed_over: Vec::new(),
         }
@@ -75,20 +78,39 @@ impl<'a> Passes<'a> {
         // ever, while the one that it passed on waits for a hungry sibling.
         agents.sort_by_cached_key(|key| self.books.agents[*key].decliners().is_empty());
         while !agents.is_empty() {
-            let bids_before = self.bids;
+            let offered_before = self.books.totals.usage.offered.clone();
+            self.ceilings.forget(self.demand.bidders.len());
             if !self.books.roles.dues.owed_below.is_empty() {
                 self.in_fair_order(&agents, Stage::Guarantee);
             }
             self.in_fair_order(&agents, Stage::Surplus);
             agents.retain(|key| self.books.agents[*key].has_offerable());
             agents.iter().for_each(|key| self.serve_decliners(*key));
-            // Under quota, one offer can make room for another: an ancestor's reservation meets a
-            // guarantee and frees headroom, or a smaller allowance fits other disks.
-            if self.bids == bids_before || self.books.config.quotas.is_empty() {
+            let has_made_offers = self.books.totals.usage.offered != offered_before;
+            if !(std::mem::take(&mut self.is_unsettled)
+                || has_made_offers && self.chops_unevenly(&agents))
+            {
                 break;
             }
         }
         self.made
+    }
+
+    /// A smaller allowance can fit other whole disks or other ports, and so get past a filter.
+    fn chops_unevenly(&self, agents: &[AgentKey]) -> bool {
+        let books = &*self.books;
+        let counts_members = |quota: &Arc<Quota>| {
+            quota
+                .limits
+                .iter()
+                .chain(quota.guarantees.iter())
+                .any(|(name, _)| books.totals.total.get(name) > books.totals.scalars.get(name))
+        };
+        let has_disks =
+            |agent: &Agent| agent.has_shared_volumes || agent.free.iter().any(Entry::is_whole_only);
+        !books.config.quotas.is_empty()
+            && (agents.iter().any(|key| has_disks(&books.agents[*key]))
+                || books.config.quotas.values().any(counts_members))
     }
 
     fn is_worth_a_visit(&self, agent: &Agent) -> bool {
@@ -114,14 +136,15 @@ impl<'a> Passes<'a> {
         agents.iter().for_each(|key| self.enqueue(&mut batches, *key));
         while let Some((shape, batch)) = batches.pop_first() {
             let (books, bidders) = (&*self.books, &self.demand.bidders);
-            let takes_part = |bidder: usize| {
-                stage == Stage::Surplus || books.has_shortfall(bidders[bidder].role)
+            let takes_part = |index: usize| {
+                !self.ceilings.is_spent(books, (index, &bidders[index]), stage, &batch.most)
+                    && (stage == Stage::Surplus || books.has_shortfall(bidders[index].role))
             };
             self.order.reset(books, |name| self.shapes.has(shape, name), takes_part);
             for &key in &batch.agents {
                 let finished = self.visit(key, stage, shape, &batch);
                 while let Some(bidder) = self.passed_over.pop() {
-                    self.order.set_blocked(bidder, false);
+                    self.order.set_blocked(self.books, bidder, false);
                 }
                 if !finished {
                     self.enqueue(&mut batches, key);
@@ -132,23 +155,12 @@ impl<'a> Passes<'a> {
 
     fn enqueue(&self, batches: &mut BTreeMap<Shape, Batch>, key: AgentKey) {
         let agent = &self.books.agents[key];
-        if agent.free.is_empty() && !agent.has_shared_volumes {
-            return;
-        }
-        let free = agent.free.quantities();
-        if !agent.has_shared_volumes && !self.demand.might_take(&free) {
+        if !agent.has_shared_volumes && !self.demand.might_take(agent.free.sum()) {
             return;
         }
         let batch = batches.entry(self.shapes.of(agent)).or_default();
         batch.agents.push(key);
-        if agent.free.iter().all(Entry::is_plain) {
-            batch.most_plain = batch.most_plain.greater(&free);
-        } else {
-            batch.most_plain =
-                batch.most_plain.greater(&agent.free.quantities_where(Entry::is_plain));
-            batch.most_revocable =
-                batch.most_revocable.greater(&agent.free.quantities_where(Entry::is_revocable));
-        }
+        batch.most.include(&agent.free);
     }
 
     /// Offers what it can of one agent. Returns false if leftovers of another shape remain.
@@ -156,52 +168,60 @@ impl<'a> Passes<'a> {
         let demand = self.demand;
         let agent = &self.books.agents[key];
         let mut holders = demand.reservation_holders(self.books, agent);
-        if holders.is_empty() && self.order.pick().is_none() {
+        if holders.is_empty() && self.order.is_empty() {
             return true;
         }
         // Being spent says nothing of reservations, so their holders get another look.
         for bidder in holders.iter().flat_map(|role| demand.nodes[*role].bidders.clone()) {
-            self.order.set_blocked(bidder, false);
+            self.order.set_blocked(self.books, bidder, false);
         }
         self.visits += 1;
-        for leaf in agent.decliners().iter().filter_map(|leaf| self.books.leaves.get(*leaf)) {
-            self.declined_in[leaf.framework.slot()] = self.visits;
+        for &leaf in agent.decliners() {
+            let bidder = demand.bidder_of(leaf).map(|index| demand.bidders[index].framework);
+            if let Some(framework) = bidder.or_else(|| Some(self.books.leaves.get(leaf)?.framework))
+            {
+                self.declined_in[framework.slot()] = self.visits;
+            }
         }
 
-        // The batch was checked for this already, where everything is unreserved.
-        let mut is_for_anyone = agent.free.iter().all(Entry::is_plain) && !agent.has_shared_volumes
-            || self.has_enough_unreserved(agent);
+        let mut is_for_anyone = self.has_enough_unreserved(agent);
         let mut tries_left = usize::MAX;
-        while let Some(index) =
-            if is_for_anyone { self.order.pick() } else { self.order.pick_under(&holders) }
-        {
+        while let Some(index) = if is_for_anyone {
+            self.order.pick(|index| self.has_declined(index))
+        } else {
+            self.order.pick_under(&holders)
+        } {
             if tries_left == 0 {
                 return false;
             }
             tries_left -= 1;
             let bidder = &demand.bidders[index];
-            if self.declined_in[bidder.framework.slot()] == self.visits {
+            if self.has_declined(index) {
                 self.pass_over(index);
                 continue;
             }
             let Ok(bid) = self.books.bid(bidder, &self.books.agents[key], stage) else {
-                match self.is_spent(index, stage, batch) {
-                    true => self.order.set_blocked(index, true),
-                    false => self.pass_over(index),
-                }
+                self.set_aside(index, stage, batch);
                 continue;
             };
-            let was_unasked = bid.request.is_none();
+            let (was_unasked, was_chopped) = (bid.request.is_none(), bid.chopped.is_some());
             for role in self.order.newcomer_turns(index) {
                 self.books.roles.table[role].newcomer_turn = self.books.roles.productive_cycles;
             }
             self.offer(index, key, bid);
+            let is_used_up = !self.books.agents[key].has_offerable();
+            // Blocked first, so that it is not ranked only to be taken out again.
+            if was_chopped {
+                self.set_aside(index, stage, batch);
+            } else if was_unasked && !is_used_up {
+                self.pass_over(index);
+            }
             self.order.charge(self.books, index);
-
-            let agent = &self.books.agents[key];
-            if !agent.has_offerable() {
+            if is_used_up {
                 break;
             }
+
+            let agent = &self.books.agents[key];
             holders = demand.reservation_holders(self.books, agent);
             is_for_anyone = self.has_enough_unreserved(agent);
             if self.shapes.of(agent) != shape {
@@ -211,44 +231,44 @@ impl<'a> Passes<'a> {
                     0
                 });
             }
-            if was_unasked {
-                self.pass_over(index);
-            }
         }
         true
     }
 
     fn has_enough_unreserved(&self, agent: &Agent) -> bool {
-        self.demand.might_take(&agent.free.quantities_where(|entry| entry.reserved_to().is_none()))
+        match agent.free.is_simple() {
+            true => self.demand.might_take(agent.free.sum()),
+            false => self
+                .demand
+                .might_take(&agent.free.quantities_where(|entry| entry.reserved_to().is_none())),
+        }
+    }
+
+    /// Whether the bidder's framework has declined the agent at hand.
+    #[inline]
+    fn has_declined(&self, index: usize) -> bool {
+        self.declined_in[self.demand.bidders[index].framework.slot()] == self.visits
     }
 
     fn pass_over(&mut self, bidder: usize) {
-        self.order.set_blocked(bidder, true);
+        self.order.set_blocked(self.books, bidder, true);
         self.passed_over.push(bidder);
     }
 
-    /// Whether the bidder can have nothing unreserved of any agent in the batch. If so it stays
-    /// blocked, so that a role at its limit is asked once, and not once for each agent.
-    fn is_spent(&self, index: usize, stage: Stage, batch: &Batch) -> bool {
-        let bidder = &self.demand.bidders[index];
-        let allowance = self.books.allowance(bidder.role, &batch.most_plain, stage);
-        if stage == Stage::Guarantee && allowance.guaranteed.is_empty() {
-            return true;
+    /// Blocks a bidder for the agent at hand, or for the whole batch if it can have none of it.
+    fn set_aside(&mut self, index: usize, stage: Stage, batch: &Batch) {
+        let bidder = (index, &self.demand.bidders[index]);
+        self.ceilings.measure(self.books, bidder, stage);
+        match self.ceilings.is_spent(self.books, bidder, stage, &batch.most) {
+            true => self.order.set_blocked(self.books, index, true),
+            false => self.pass_over(index),
         }
-        let mut most = allowance.by_limits_and_headroom;
-        if self.books.requested_shapes(bidder).any(|shape| shape.is_met_by(&most)) {
-            return false;
-        }
-        if bidder.revocable {
-            most += &batch.most_revocable;
-        }
-        !(bidder.takes_unasked && bidder.minimum.is_met_by(&most))
     }
 
     fn serve_decliners(&mut self, key: AgentKey) {
         let agent = &self.books.agents[key];
         let Some(refusals) = agent.refusals.clone() else { return };
-        if !agent.has_shared_volumes && !self.demand.might_take(&agent.free.quantities()) {
+        if !agent.has_shared_volumes && !self.demand.might_take(agent.free.sum()) {
             return;
         }
         for &last in &refusals.decliners {
@@ -275,10 +295,8 @@ impl<'a> Passes<'a> {
     fn offer(&mut self, index: usize, agent: AgentKey, bid: Bid) {
         let bidder = &self.demand.bidders[index];
         let books = &mut *self.books;
-        self.bids += 1;
-        books.leaves[bidder.leaf].allocations += 1;
-        books.roles.table[bidder.role].own.allocations += 1;
-        books.roles.edit_path(bidder.role, |role| role.subtree.allocations += 1);
+        // An ancestor's reservation that meets a guarantee frees the headroom kept for it.
+        self.is_unsettled |= !bid.resources.is_simple() && !books.roles.dues.owed_below.is_empty();
 
         let first_serial = books.next_offer - self.made.len() as u64;
         let on_agent = bid.request.is_none().then(|| books.agents[agent].offers.iter().rev());

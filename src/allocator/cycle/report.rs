@@ -103,9 +103,9 @@ impl Allocator {
         let mut place_of_role = vec![None; self.roles.table.rows.slots()];
         let mut is_announced = vec![false; self.frameworks.rows.slots()];
         for offer in offers {
-            let quantities = offer.resources.quantities();
-            sizes.observe(&quantities, offer.chopped.is_some());
-            report.offered += &quantities;
+            let quantities = offer.resources.sum();
+            sizes.observe(quantities, offer.chopped.is_some());
+            report.offered += quantities;
             report.lopsided_offers += usize::from(offer.lack().is_some());
             offer.chopped.iter().for_each(|chopped| report.chopped.add(chopped));
 
@@ -118,7 +118,7 @@ impl Allocator {
                 report.roles.len() - 1
             });
             report.roles[place].1 += 1;
-            report.roles[place].2 += &quantities;
+            report.roles[place].2 += quantities;
             if !std::mem::replace(&mut is_announced[leaf.framework.slot()], true) {
                 self.journal
                     .events

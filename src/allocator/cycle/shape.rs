@@ -26,12 +26,13 @@ impl Shapes {
 
     #[inline]
     pub fn of(&self, agent: &Agent) -> Shape {
-        let (mut free, mut unreserved) = (0_u64, 0_u64);
-        for entry in agent.free.iter() {
-            let bit = self.bit(&entry.name);
-            free |= bit;
-            unreserved |= if entry.reserved_to().is_none() { bit } else { 0 };
-        }
+        let bits =
+            |amounts: &Quantities| amounts.names().fold(0, |bits, name| bits | self.bit(name));
+        let free: u64 = bits(agent.free.sum());
+        let unreserved = match agent.free.is_simple() {
+            true => free,
+            false => bits(&agent.free.quantities_where(|entry| entry.reserved_to().is_none())),
+        };
         Shape { size: Reverse(free.count_ones() + unreserved.count_ones()), free, unreserved }
     }
 

@@ -28,18 +28,22 @@ impl OfferSizes {
     /// An offer without cpus or mem counts as 0 of them, since that is what an operator looks for.
     #[inline]
     pub(super) fn observe(&mut self, offer: &Quantities, chopped: bool) {
-        let absent = [&Name::CPUS, &Name::MEM].into_iter().filter(|name| !offer.has(name));
-        for (name, amount) in offer.iter().chain(absent.map(|name| (name, Amount::ZERO))) {
-            let at =
-                name.slot().or_else(|| self.by_name.iter().position(|(known, _)| known == name));
-            let at = at.unwrap_or_else(|| {
-                self.by_name.push(histograms(name.clone()));
-                self.by_name.len() - 1
-            });
-            let histogram = &mut self.by_name[at].1[usize::from(chopped)];
-            histogram.counts[histogram.bounds.partition_point(|bound| *bound < amount)] += 1;
-            histogram.sum += amount;
+        for name in [&Name::CPUS, &Name::MEM].into_iter().filter(|name| !offer.has(name)) {
+            self.count(name, Amount::ZERO, chopped);
         }
+        offer.iter().for_each(|(name, amount)| self.count(name, amount, chopped));
+    }
+
+    #[inline]
+    fn count(&mut self, name: &Name, amount: Amount, chopped: bool) {
+        let at = name.slot().or_else(|| self.by_name.iter().position(|(known, _)| known == name));
+        let at = at.unwrap_or_else(|| {
+            self.by_name.push(histograms(name.clone()));
+            self.by_name.len() - 1
+        });
+        let histogram = &mut self.by_name[at].1[usize::from(chopped)];
+        histogram.counts[histogram.bounds.partition_point(|bound| *bound < amount)] += 1;
+        histogram.sum += amount;
     }
 
     /// Forgets custom names that no agent has any more.

@@ -45,7 +45,7 @@ pub enum Lack {
 impl Offer {
     /// An unrequested offer with cpus but no mem, or mem but no cpus, is lopsided.
     pub fn lack(&self) -> Option<Lack> {
-        let has = |name: Name| self.resources.iter().any(|entry| entry.name == name);
+        let has = |name: Name| self.resources.sum().has(&name);
         match (has(Name::CPUS), has(Name::MEM)) {
             _ if self.request.is_some() => None,
             (true, false) => Some(Lack::Mem),

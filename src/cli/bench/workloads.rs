@@ -132,8 +132,10 @@ impl Workload {
         if matches!(self, Self::Quota | Self::Tree) {
             for (role, quota) in &books.config().quotas {
                 let offered = &books.role(role)?.subtree.usage.offered;
+                // On mixed agents the last of the mem or disk can be in pieces below the minimum.
                 let is_at_limit =
-                    quota.limits.iter().all(|(name, limit)| offered.get(name) == limit);
+                    quota.limits.quantities().covers(&offered.only(|name| *name != Name::PORTS))
+                        && Some(offered.get(&Name::CPUS)) == quota.limits.get(&Name::CPUS);
                 ensure!(
                     is_at_limit,
                     "{role} was offered {offered}, and not its limit of {}",

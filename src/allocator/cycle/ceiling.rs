@@ -1,0 +1,63 @@
+//! Telling that a bidder can have nothing of many agents, without asking about each.
+//!
+//! Otherwise every role at its limit would be first in the fair order, and be tried on every agent.
+
+use super::Bidder;
+use crate::allocator::{Allocator, Allowance, Stage};
+use crate::resources::{Entry, Quantities, Resources};
+
+/// The most that any one of some agents has free and unreserved, name by name.
+#[derive(Default)]
+pub struct Envelope {
+    plain: Quantities,
+    revocable: Quantities,
+}
+
+/// What quota allowed each bidder when it was last measured. Offers only ever lower that.
+#[derive(Default)]
+pub struct Ceilings(Vec<Option<Box<Allowance>>>);
+
+impl Envelope {
+    #[inline]
+    pub fn include(&mut self, free: &Resources) {
+        if !free.is_simple() {
+            self.plain = self.plain.greater(&free.quantities_where(Entry::is_plain));
+            self.revocable = self.revocable.greater(&free.quantities_where(Entry::is_revocable));
+        } else if !self.plain.covers(free.sum()) {
+            self.plain = self.plain.greater(free.sum());
+        }
+    }
+}
+
+impl Ceilings {
+    pub fn forget(&mut self, bidders: usize) {
+        self.0.clear();
+        self.0.resize_with(bidders, || None);
+    }
+
+    pub fn measure(&mut self, books: &Allocator, (index, bidder): (usize, &Bidder), stage: Stage) {
+        self.0[index] = Some(Box::new(books.allowance(bidder.role, &books.totals.total, stage)));
+    }
+
+    /// Whether the bidder is known to be unable to use anything unreserved within `most`.
+    pub fn is_spent(
+        &self,
+        books: &Allocator,
+        (index, bidder): (usize, &Bidder),
+        stage: Stage,
+        most: &Envelope,
+    ) -> bool {
+        let Some(ceiling) = &self.0[index] else { return false };
+        if stage == Stage::Guarantee && !ceiling.guaranteed.overlaps(&most.plain) {
+            return true;
+        }
+        let mut allowed = ceiling.by_limits_and_headroom.lesser(&most.plain);
+        if books.requested_shapes(bidder).any(|shape| shape.is_met_by(&allowed)) {
+            return false;
+        }
+        if bidder.revocable {
+            allowed += &most.revocable;
+        }
+        !(bidder.takes_unasked && bidder.minimum.is_met_by(&allowed))
+    }
+}
