@@ -17,3 +17,4 @@ mod limits;
 mod monitoring;
 mod openapi;
 mod schemathesis;
+mod readme;
