@@ -9,6 +9,7 @@ mod config_file;
 mod connections;
 mod console;
 mod bench;
+mod console;
 mod conventions;
 mod demo;
 mod durability;

@@ -23,14 +23,24 @@ const CYCLES_BETWEEN_NEWCOMER_TURNS: u64 = 10;
 /// Shares are rounded to this grid under `hdrf`, so that sums in another order still tie.
 const GRID: f64 = (1_u64 << 44) as f64;
 
-/// Fields in order of priority.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
-    /// The bits of a non-negative float, which sort as the float does.
-    weighted_share: u64,
-    allocations: u64,
-    /// Nodes are numbered in name order.
-    node: usize,
+/// The weighted share, then the count of offers, then the node, which is numbered in name order.
+/// They are packed into one number because comparing ranks is most of what the order does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u128);
+
+impl Rank {
+    const NODE_BITS: u32 = 24;
+
+    fn new(weighted_share: f64, allocations: u64, node: usize) -> Self {
+        let tie_break =
+            allocations.min(u64::MAX >> Self::NODE_BITS) << Self::NODE_BITS | node as u64;
+        // The bits of a float that is not negative sort as the float does.
+        Self(u128::from(weighted_share.to_bits()) << 64 | u128::from(tie_break))
+    }
+
+    fn node(self) -> usize {
+        self.0 as usize & ((1 << Self::NODE_BITS) - 1)
+    }
 }
 
 #[derive(Default)]
@@ -130,14 +140,14 @@ impl<'a> Order<'a> {
     pub fn pick(&self, unable: impl Fn(usize) -> bool) -> Option<usize> {
         let mut contenders = &self.nodes[ROOT].queue;
         while let Some(only) = contenders.first().filter(|_| contenders.len() == 1) {
-            match &self.nodes[only.node] {
+            match &self.nodes[only.node()] {
                 Standing { bidder: Some(_), .. } => break,
                 inner => contenders = &inner.queue,
             }
         }
         let first =
-            contenders.iter().find(|rank| !self.nodes[rank.node].bidder.is_some_and(&unable))?;
-        self.pick_from(first.node)
+            contenders.iter().find(|rank| !self.nodes[rank.node()].bidder.is_some_and(&unable))?;
+        self.pick_from(first.node())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -193,7 +203,7 @@ impl<'a> Order<'a> {
             if standing.bidder.is_some() {
                 return standing.bidder;
             }
-            node = standing.queue.first()?.node;
+            node = standing.queue.first()?.node();
         }
     }
 
@@ -274,11 +284,7 @@ impl<'a> Order<'a> {
             Fairness::Hdrf => self.rescale(node, first),
         };
         let standing = &mut self.nodes[node];
-        let rank = Rank {
-            weighted_share: weighted_share.to_bits(),
-            allocations: standing.allocations,
-            node,
-        };
+        let rank = Rank::new(weighted_share, standing.allocations, node);
         standing.queued = Some(rank);
         let parent = standing.parent;
         self.nodes[parent].queue.insert(rank);
@@ -292,7 +298,7 @@ impl<'a> Order<'a> {
         let (picked_share, picked_is_newcomer, level) = match first_child {
             None => (standing.real_share, standing.real_share == 0.0, None),
             Some(first) => {
-                let child = &self.nodes[first.node];
+                let child = &self.nodes[first.node()];
                 let guarded = child.picked_is_newcomer && !standing.has_newcomer_turn;
                 (
                     child.picked_share,
