@@ -1,6 +1,5 @@
 //! Running the engine behind a socket, and shutting both down in order.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::socket::{Listener, Settings};
+use super::socket::Listener;
 use crate::api::App;
 use crate::engine::{Engine, Source, Standing, Stopped};
 use crate::metrics::Metrics;
@@ -18,7 +17,6 @@ use crate::metrics::Metrics;
 const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Server {
-    pub address: SocketAddr,
     engine: Engine,
     stopped: Stopped,
     closing: watch::Sender<bool>,
@@ -27,11 +25,6 @@ pub struct Server {
 
 pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
     tokio::runtime::Runtime::new().context("cannot start the async runtime")
-}
-
-/// A loopback address, without tokens or TLS.
-pub fn bind(address: &str) -> anyhow::Result<Listener> {
-    Listener::bind(address, Settings::default())
 }
 
 /// Resolves at SIGTERM or SIGINT.
@@ -53,9 +46,9 @@ impl Server {
         let (engine, stopped) = source.into().start(metrics.clone())?;
         let (closing, is_closing) = watch::channel(false);
         let app = App::new(engine.clone(), metrics, is_closing.clone());
-        let (address, router) = (listener.address, app.into_router(&listener.access));
+        let router = app.into_router(&listener.access);
         let http = listener.serve(router, is_closing)?;
-        Ok(Self { address, engine, stopped, closing, http })
+        Ok(Self { engine, stopped, closing, http })
     }
 
     /// Serves until `stop` resolves, or the writer fails.

@@ -25,7 +25,7 @@ pub use self::bid::{Bid, Bidder, Miss};
 use self::demand::Demand;
 use self::passes::Passes;
 pub use self::report::{CycleLog, Report};
-pub use self::sizes::{Histogram, OfferSizes};
+pub use self::sizes::OfferSizes;
 pub use self::withheld::{Reason, Withheld};
 use super::{AgentKey, Allocator, Policy, Time};
 

@@ -40,10 +40,6 @@ pub struct CycleLog {
 }
 
 impl CycleLog {
-    pub fn count(&self) -> u64 {
-        self.begun
-    }
-
     pub fn newest_first(&self) -> impl Iterator<Item = &Arc<Report>> {
         self.reports.iter()
     }
