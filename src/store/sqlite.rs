@@ -34,12 +34,12 @@ const MIGRATIONS: [&str; format::VERSION] = ["
 "];
 
 /// Checkpoints are rare, so that a page that changes often is copied once; the log is cut back
-/// to 64 MiB afterwards.
+/// to 64 MiB afterwards. The cache is small because SQLite walks all of it after most commits.
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    PRAGMA cache_size = -32768;
+    PRAGMA cache_size = -8192;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 8192;
     PRAGMA journal_size_limit = 67108864;
