@@ -76,7 +76,13 @@ impl<'a> Passes<'a> {
             .collect();
         // Declined agents first, or a decliner could use up its role's limit on fresh agents for
         // ever, while the one that it passed on waits for a hungry sibling.
-        agents.sort_by_cached_key(|key| self.books.agents[*key].decliners().is_empty());
+        // They come in a shuffled order, or in step with the fair order each would meet all its
+        // decliners first.
+        let mut random = fastrand::Rng::with_seed(self.books.next_offer);
+        agents.sort_by_cached_key(|key| match self.books.agents[*key].decliners() {
+            [] => u32::MAX,
+            _ => random.u32(..u32::MAX),
+        });
         while !agents.is_empty() {
             let offered_before = self.books.totals.usage.offered.clone();
             self.ceilings.forget(self.demand.bidders.len());
