@@ -9,7 +9,6 @@ mod cli;
 mod config_file;
 mod connections;
 mod console;
-mod console;
 mod conventions;
 mod demo;
 mod durability;
