@@ -27,8 +27,9 @@ pub fn advertised(
         }
         return Ok(format!("{scheme}://{listening}"));
     };
-    let given = given.trim().trim_end_matches('/');
-    let url = if given.contains("://") { given.into() } else { format!("{scheme}://{given}") };
+    let given = given.trim();
+    let (given_scheme, rest) = given.split_once("://").unwrap_or((scheme, given));
+    let url = format!("{given_scheme}://{}", rest.trim_end_matches('/'));
     let is_bare = |uri: Uri| {
         let authority = uri.authority().filter(|authority| !authority.host().is_empty());
         matches!((uri.scheme_str(), authority), (Some(scheme @ ("http" | "https")), Some(authority))
