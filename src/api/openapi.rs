@@ -74,6 +74,7 @@ fn complete(operation: &mut Operation, is_guarded: bool) {
             "4XX",
             "Refused, and nothing changed: 400 unreadable, 404 not found, 408 too slow, 409 conflicts with the state, 412 stale `If-Match`, 413 too large, 422 invalid.",
         ),
+        ("500", "A write with the code `unconfirmed` may or may not be stored: read the state before you retry."),
         ("503", "Not applied: send it again after `Retry-After`."),
     ]) {
         let problem = Content::new(Some(Ref::from_schema_name("Problem")));

@@ -46,13 +46,12 @@ pub async fn measure(workload: Workload, variation: Variation) -> anyhow::Result
     Ok(figures)
 }
 
-/// From asking for the cycle until its offers, report and metrics are published, and the snapshot
-/// before it is freed. The empty writes wait for the writer to be idle.
+/// From asking for the cycle until its offers, report and metrics are published. The empty write
+/// waits for the writer to be idle.
 async fn timed_cycle(engine: &Engine) -> anyhow::Result<(Arc<Report>, f64)> {
     engine.write(|_, _| ()).await?;
     let began = Instant::now();
     let report = engine.cycle().await?;
-    engine.write(|_, _| ()).await?;
     Ok((report, began.elapsed().as_secs_f64() * 1000.0))
 }
 

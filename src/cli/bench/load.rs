@@ -19,6 +19,7 @@ pub struct Load<'a> {
     pub client: &'a Client,
     pub agents: usize,
     pub tasks_per_offer: usize,
+    pub random_ids: bool,
     /// The server's process id.
     pub server: u32,
 }
@@ -78,6 +79,11 @@ pub fn agent(n: usize) -> String {
 
 pub fn framework(n: usize) -> String {
     format!("framework{n}")
+}
+
+/// Random ids scatter the store's writes over its whole index.
+pub fn task_id(prefix: &str, n: usize, is_random: bool) -> String {
+    if is_random { format!("{:032x}", fastrand::u128(..)) } else { format!("{prefix}{n}") }
 }
 
 impl Load<'_> {
@@ -211,7 +217,7 @@ impl Load<'_> {
             let offers: Offers = self.client.get(poll.clone())?;
             let ids: Vec<_> = (launched..)
                 .take(offers.items.len() * self.tasks_per_offer)
-                .map(|n| format!("task{n}"))
+                .map(|n| task_id("task", n, self.random_ids))
                 .collect();
             let accept =
                 offers.items.iter().zip(ids.chunks(self.tasks_per_offer)).map(|(offer, ids)| {

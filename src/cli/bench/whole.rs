@@ -32,6 +32,9 @@ pub struct Options {
     /// With --server: how many tasks a scheduler launches from each offer
     #[arg(long, default_value_t = 4, requires = "server", value_parser = clap::value_parser!(u8).range(1..=4))]
     tasks_per_offer: u8,
+    /// With --server: give the 50 schedulers all the tasks, under ids in no order, as UUIDs are
+    #[arg(long, requires = "server")]
+    random_ids: bool,
     /// With --server: an empty PostgreSQL database to use in place of SQLite
     #[arg(long, value_name = "URL", requires = "server")]
     store: Option<String>,
@@ -55,7 +58,11 @@ pub fn measure(options: &Options, variation: Variation) -> anyhow::Result<Vec<Fi
     );
 
     eprintln!("server: registering {agents} agents, and adopting {tasks} tasks");
-    let mut figures = vec![Figure::new("register all agents", fill(client, variation)?, "ms")];
+    let mut figures = vec![Figure::new(
+        "register all agents",
+        fill(client, variation, options.random_ids)?,
+        "ms",
+    )];
     eprintln!("server: timing releases");
     figures.push(Figure::new(
         "release to offer, p99",
@@ -67,6 +74,7 @@ pub fn measure(options: &Options, variation: Variation) -> anyhow::Result<Vec<Fi
         client,
         agents,
         tasks_per_offer: options.tasks_per_offer.into(),
+        random_ids: options.random_ids,
         server: server.process.id(),
     };
     let steady = Duration::from_secs(options.seconds.into());
@@ -101,7 +109,7 @@ pub fn measure(options: &Options, variation: Variation) -> anyhow::Result<Vec<Fi
 }
 
 /// Every framework starts suppressed. Returns how long it took to register the agents.
-fn fill(client: &Client, variation: Variation) -> anyhow::Result<f64> {
+fn fill(client: &Client, variation: Variation, random_ids: bool) -> anyhow::Result<f64> {
     let change = |document: &Value| anyhow::Ok(client.post::<IgnoredAny>("/v1/changes", document)?);
     let agents: Map<_, _> = (variation.big_agents(50_000).enumerate())
         .map(|(n, resources)| (load::agent(n), json!({"resources": resources})))
@@ -117,10 +125,12 @@ fn fill(client: &Client, variation: Variation) -> anyhow::Result<f64> {
         )
     };
     change(&json!({"frameworks": (0..framework_count).map(framework).collect::<Map<_, _>>()}))?;
+    let owners = if random_ids { SCHEDULERS } else { framework_count };
     for round in 0..TASKS_PER_AGENT {
         let task = |n| {
-            let owner = load::framework((n * TASKS_PER_AGENT + round) % framework_count);
-            json!({"id": format!("base{n}"), "framework": owner, "agent": load::agent(n), "resources": TASK})
+            let owner = load::framework((n * TASKS_PER_AGENT + round) % owners);
+            let id = load::task_id("base", n * TASKS_PER_AGENT + round, random_ids);
+            json!({"id": id, "framework": owner, "agent": load::agent(n), "resources": TASK})
         };
         change(&json!({"tasks": (0..agent_count).map(task).collect::<Vec<_>>()}))?;
     }
