@@ -33,12 +33,16 @@ pub struct ChangeIn {
     #[serde(default)]
     #[schema(value_type = Option<PolicyIn>)]
     policy: Patch<Object<PolicyIn>>,
+    #[serde(default)]
     #[schema(schema_with = patch_map::<RoleIn>)]
     roles: Patches<RoleName, RoleIn>,
+    #[serde(default)]
     #[schema(schema_with = patch_map::<QuotaIn>)]
     quotas: Patches<RoleName, QuotaIn>,
+    #[serde(default)]
     #[schema(schema_with = patch_map::<AgentIn>)]
     agents: Patches<AgentId, AgentIn>,
+    #[serde(default)]
     #[schema(schema_with = patch_map::<FrameworkIn>)]
     frameworks: Patches<FrameworkId, FrameworkIn>,
     /// Tasks that are running already, to adopt.
