@@ -67,6 +67,18 @@ impl Server {
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.process.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        if name == "STOP" {
+            // `kill` returns before the threads stop, and until then they can still answer.
+            let is_stopped = |thread: std::io::Result<fs::DirEntry>| {
+                let status =
+                    thread.and_then(|thread| fs::read_to_string(thread.path().join("status")));
+                status.is_ok_and(|status| status.contains("T (stopped)"))
+            };
+            let threads = || fs::read_dir(format!("/proc/{}/task", self.process.id()));
+            eventually("the server to freeze", || {
+                threads().into_iter().flatten().all(is_stopped).then_some(())
+            });
+        }
     }
 
     pub fn exit_status(&mut self) -> ExitStatus {
