@@ -22,7 +22,7 @@ mod views;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet, Vector};
+use imbl::{OrdSet, Vector};
 
 pub use self::books::*;
 pub use self::commands::*;
@@ -30,7 +30,7 @@ pub use self::cycle::*;
 pub use self::error::{Error, ErrorKind};
 pub use self::journal::{Event, Journal, Record};
 pub use self::model::*;
-use self::table::{Slab, Table};
+use self::table::{Serials, Slab, Table};
 use crate::resources::Quantities;
 
 #[derive(Clone)]
@@ -43,8 +43,8 @@ pub struct Allocator {
     frameworks: Table<FrameworkId, Framework>,
     roles: RoleTree,
     leaves: Slab<Leaf>,
-    /// By serial number, which is also by age.
-    offers: OrdMap<u64, Arc<Offer>>,
+    /// Oldest first.
+    offers: Serials<Arc<Offer>>,
     task_count: usize,
     lost_task_count: usize,
     totals: Totals,
@@ -61,7 +61,7 @@ pub struct Allocator {
     /// Differs in every run on a store, so that offer ids never repeat.
     epoch: u64,
     next_offer: u64,
-    /// Tells a leaf's filters from those it had before, and a request from its namesakes.
+    /// The latest stamp. It dates filters and revives, and tells a request from its namesakes.
     next_stamp: u64,
     journal: Journal,
 }
@@ -76,7 +76,7 @@ impl Allocator {
             frameworks: Table::default(),
             roles: RoleTree::default(),
             leaves: Slab::default(),
-            offers: OrdMap::new(),
+            offers: Serials::default(),
             task_count: 0,
             lost_task_count: 0,
             totals: Totals::default(),

@@ -134,11 +134,11 @@ impl Allocator {
     }
 
     pub fn offer(&self, id: OfferId) -> Option<&Arc<Offer>> {
-        self.offers.get(&id.serial).filter(|offer| offer.id == id)
+        self.offers.get(id.serial).filter(|offer| offer.id == id)
     }
 
     pub fn offers(&self, cursor: Option<OfferId>) -> impl Iterator<Item = &Arc<Offer>> {
-        self.offers.range(self.first_serial_after(cursor)..).map(|(_, offer)| offer)
+        self.offers.from(self.first_serial_after(cursor)).map(|(_, offer)| offer)
     }
 
     pub fn offers_to<'a>(
@@ -148,12 +148,12 @@ impl Allocator {
     ) -> impl Iterator<Item = &'a Arc<Offer>> {
         framework
             .offers
-            .range(self.first_serial_after(cursor)..)
-            .filter_map(|serial| self.offers.get(serial))
+            .from(self.first_serial_after(cursor))
+            .filter_map(|(serial, ())| self.offers.get(serial))
     }
 
     pub fn offers_on<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Arc<Offer>> {
-        agent.offers.iter().filter_map(|serial| self.offers.get(serial))
+        agent.offers.iter().filter_map(|serial| self.offers.get(*serial))
     }
 
     /// Follows the policy in force, so that lowering the timeout also ends offers already hoarded.

@@ -100,7 +100,7 @@ impl<'a> Audience<'a> {
         let most = self.bids_per_agent;
         let owners = agent.total.iter().filter_map(Entry::reserved_to);
         let holders = owners.flat_map(move |owner| self.under(owner).take(1));
-        let with_filters = agent.filters().iter().filter_map(|filter| self.bidder(filter.leaf));
+        let with_filters = agent.filtered_leaves().filter_map(|leaf| self.bidder(leaf));
         let general = if agent.refusals.is_some() { most } else { self.kinds.min(most) };
         holders.chain(with_filters.take(most)).chain(self.bidders.iter().take(general))
     }

@@ -110,7 +110,7 @@ impl Cluster {
             adopt: total.only(is_made),
             mode,
             used: (!used.is_null())
-                .then(|| resources(used, &what, &mut Notes::default()).quantities()),
+                .then(|| resources(used, &what, &mut Notes::default()).sum().clone()),
         };
         self.agents.insert(agent_id, agent);
     }

@@ -1,7 +1,7 @@
 //! The metrics that are read from a snapshot of the books.
 
 use super::exposition::Exposition;
-use crate::allocator::{Allocator, Chopped, Mode, Reason, Role};
+use crate::allocator::{Allocator, Mode, Reason, Role};
 use crate::resources::{Amount, Name, Quantities};
 
 const WITHHOLDING_REASONS: [(Reason, &str); 9] = [
@@ -236,9 +236,8 @@ impl Scrape<'_> {
         );
         let scalars: Vec<_> =
             self.usual.iter().filter(|name| **name != Name::PORTS).cloned().collect();
-        let nothing = Chopped::default();
         for (role, counters) in roles() {
-            let chopped = counters.chopped.as_deref().unwrap_or(&nothing);
+            let chopped = &counters.chopped;
             for (reason, amounts) in
                 [("quota_limit", &chopped.quota_limit), ("quota_headroom", &chopped.quota_headroom)]
             {

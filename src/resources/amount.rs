@@ -59,6 +59,15 @@ impl Amount {
         self.0 == 0
     }
 
+    pub(super) fn as_thousandths(self) -> u128 {
+        self.0
+    }
+
+    /// A number that rises by one each time the amount doubles.
+    pub fn magnitude(self) -> usize {
+        (u128::BITS - self.0.leading_zeros()) as usize
+    }
+
     /// The amount in units, if it has no fraction.
     pub fn as_whole(self) -> Option<u128> {
         self.0.is_multiple_of(SCALE as u128).then(|| self.units())

@@ -8,42 +8,44 @@ use super::{Amount, Name, Quantities};
 
 /// Limits or guarantees. Unlike in [`Quantities`], an absent name is not the same as zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Bounds(Vec<(Name, Amount)>);
+pub struct Bounds {
+    quantities: Quantities,
+    /// A token amount of each name that is bounded.
+    named: Quantities,
+}
 
 impl Bounds {
     pub fn get(&self, name: &Name) -> Option<Amount> {
-        self.find(name).ok().map(|at| self.0[at].1)
+        self.named.has(name).then(|| self.quantities.get(name))
     }
 
     pub fn set(&mut self, name: &Name, amount: Option<Amount>) {
-        match (self.find(name), amount) {
-            (Ok(at), Some(amount)) => self.0[at].1 = amount,
-            (Ok(at), None) => drop(self.0.remove(at)),
-            (Err(at), Some(amount)) => self.0.insert(at, (name.clone(), amount)),
-            (Err(_), None) => {}
-        }
+        self.quantities.set(name, amount.unwrap_or_default());
+        self.named.set(name, Amount::thousandths(amount.is_some().into()));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.named.is_empty()
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, Amount)> {
-        self.0.iter().map(|(name, amount)| (name, *amount))
+    /// In name order.
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, Amount)> {
+        self.named.names().map(|name| (name, self.quantities.get(name)))
     }
 
-    pub fn quantities(&self) -> Quantities {
-        self.iter().collect()
+    pub fn quantities(&self) -> &Quantities {
+        &self.quantities
+    }
+
+    /// Has the names that are bounded, at zero too. Its amounts mean nothing.
+    pub fn named(&self) -> &Quantities {
+        &self.named
     }
 
     /// Whether `quantities` has at least each of these amounts.
     #[inline]
     pub fn is_met_by(&self, quantities: &Quantities) -> bool {
-        self.iter().all(|(name, amount)| quantities.get(name) >= amount)
-    }
-
-    fn find(&self, name: &Name) -> Result<usize, usize> {
-        self.0.binary_search_by(|(held, _)| held.cmp(name))
+        quantities.covers(&self.quantities)
     }
 }
 

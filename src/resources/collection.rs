@@ -48,12 +48,6 @@ impl Resources {
         self.0.as_ref().map_or(&NOTHING, |list| &list.sum)
     }
 
-    /// A copy of [`Self::sum`].
-    #[inline]
-    pub fn quantities(&self) -> Quantities {
-        self.sum().clone()
-    }
-
     /// Whether every entry has the default terms: plain, divisible and usable by anyone.
     #[inline]
     pub fn is_simple(&self) -> bool {
@@ -68,6 +62,21 @@ impl Resources {
     #[inline]
     pub fn quantities_where(&self, keep: impl Fn(&Entry) -> bool) -> Quantities {
         self.iter().filter(|entry| keep(entry)).map(|entry| (&entry.name, entry.amount())).collect()
+    }
+
+    /// The sum of the plain entries.
+    #[inline]
+    pub fn plain(&self) -> Quantities {
+        if self.is_simple() { self.sum().clone() } else { self.quantities_where(Entry::is_plain) }
+    }
+
+    /// The sum of the entries that are reserved to no role.
+    #[inline]
+    pub fn unreserved(&self) -> Quantities {
+        match self.is_simple() {
+            true => self.sum().clone(),
+            false => self.quantities_where(|entry| entry.reserved_to().is_none()),
+        }
     }
 
     #[inline]

@@ -9,6 +9,7 @@ mod chop;
 mod collection;
 mod entry;
 mod json;
+mod listed;
 mod minimum;
 mod name;
 mod quantities;

@@ -64,6 +64,7 @@ impl Name {
     }
 
     /// The name's place in an array of the well-known names.
+    #[inline]
     pub fn slot(&self) -> Option<usize> {
         match self.0 {
             Repr::Slot(slot) => Some(usize::from(slot)),

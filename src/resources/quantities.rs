@@ -1,41 +1,56 @@
 //! Plain amounts by name: the only thing that adds up across agents.
 
 use std::fmt;
-use std::ops::{AddAssign, SubAssign};
+use std::ops::{Add, AddAssign, SubAssign};
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use super::listed::Listed;
 use super::name::{SLOTS, WELL_KNOWN};
 use super::{Amount, Name};
 
+/// In a slot: the amount is at least this, and is kept in `rest`. Two lesser ones add up without
+/// wrapping.
+const FULL: u64 = 1 << 63;
+
+type Slots = [u64; WELL_KNOWN];
+type Operation = fn(Amount, Amount) -> Amount;
+
 /// An amount per resource name. An absent name is zero, and subtraction stops at zero.
-#[derive(Default, PartialEq, Eq, Hash)]
+///
+/// A cycle does little but add, compare and copy these, so the usual case is six words.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Quantities {
-    slots: [Amount; WELL_KNOWN],
-    /// Sorted by name, without zeros.
-    custom: Vec<(Name, Amount)>,
+    /// Thousandths of the well-known names.
+    slots: Slots,
+    /// Custom names, and amounts too large for their slot. Never empty, and without zeros.
+    rest: Option<Arc<Listed>>,
 }
 
 impl Quantities {
-    pub const NONE: Self = Self { slots: [Amount::ZERO; WELL_KNOWN], custom: Vec::new() };
+    pub const NONE: Self = Self { slots: [0; WELL_KNOWN], rest: None };
 
     #[inline]
     pub fn get(&self, name: &Name) -> Amount {
-        match name.slot() {
-            Some(slot) => self.slots[slot],
-            None => self.find(name).map_or(Amount::ZERO, |at| self.custom[at].1),
+        match name.slot().map(|slot| self.slots[slot]) {
+            Some(FULL) | None => self.get_from_rest(name),
+            Some(thousandths) => Amount::thousandths(thousandths),
         }
     }
 
+    #[inline]
     pub fn has(&self, name: &Name) -> bool {
-        !self.get(name).is_zero()
+        name.slot().map_or_else(|| !self.get_from_rest(name).is_zero(), |slot| self.slots[slot] > 0)
     }
 
     #[inline]
     pub fn set(&mut self, name: &Name, amount: Amount) {
-        match name.slot() {
-            Some(slot) => self.slots[slot] = amount,
-            None => self.set_custom(name, amount),
+        let Some(slot) = name.slot() else { return self.set_in_rest(name, amount) };
+        let small = u64::try_from(amount.as_thousandths()).map_or(FULL, |small| small.min(FULL));
+        let before = std::mem::replace(&mut self.slots[slot], small);
+        if before == FULL || small == FULL {
+            self.set_in_rest(name, if small == FULL { amount } else { Amount::ZERO });
         }
     }
 
@@ -46,55 +61,76 @@ impl Quantities {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.slots.iter().all(|amount| amount.is_zero()) && self.custom.is_empty()
+        any_bits(&self.slots) == 0 && self.rest.is_none()
     }
 
     /// The amounts that are not zero, well-known names first.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&Name, Amount)> {
-        let slots = SLOTS.iter().zip(self.slots.iter().copied());
-        let custom = self.custom.iter().map(|(name, amount)| (name, *amount));
-        slots.filter(|(_, amount)| !amount.is_zero()).chain(custom)
+        let slots = SLOTS.iter().zip(&self.slots).filter(|(_, slot)| (1..FULL).contains(*slot));
+        let rest = self.rest().iter().map(|(name, amount)| (name, *amount));
+        slots.map(|(name, slot)| (name, Amount::thousandths(*slot))).chain(rest)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.iter().map(|(name, _)| name)
     }
 
+    /// A bit for each well-known name that it has, by [`Name::slot`].
+    #[inline]
+    pub fn slot_bits(&self) -> u64 {
+        self.slots.iter().rev().fold(0, |bits, slot| bits << 1 | u64::from(*slot > 0))
+    }
+
+    /// The names that are not well known.
+    #[inline]
+    pub fn custom_names(&self) -> impl Iterator<Item = &Name> {
+        self.rest().iter().map(|(name, _)| name).filter(|name| name.slot().is_none())
+    }
+
     /// Whether this has at least each amount of `other`.
     #[inline]
     pub fn covers(&self, other: &Self) -> bool {
         self.slots.iter().zip(&other.slots).all(|(mine, theirs)| mine >= theirs)
-            && other.custom.iter().all(|(name, amount)| self.get(name) >= *amount)
+            && (other.rest.is_none() || self.covers_rest_of(other))
     }
 
     /// Whether some name is in both.
     #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.slots.iter().zip(&other.slots).any(|(a, b)| !a.is_zero() && !b.is_zero())
-            || self.custom.iter().any(|(name, _)| other.has(name))
+        self.slots.iter().zip(&other.slots).any(|(mine, theirs)| *mine > 0 && *theirs > 0)
+            || self.rest().iter().any(|(name, _)| other.has(name))
     }
 
     #[inline]
     pub fn plus(&self, other: &Self) -> Self {
-        self.combined(other, |a, b| a + b)
+        self.combined(other, u64::wrapping_add, Amount::add)
     }
 
     #[inline]
     pub fn less(&self, other: &Self) -> Self {
-        self.combined(other, Amount::less)
+        self.combined(other, u64::saturating_sub, Amount::less)
     }
 
     /// The smaller amount of each name.
     #[inline]
     pub fn lesser(&self, other: &Self) -> Self {
-        self.combined(other, Amount::min)
+        self.combined(other, u64::min, Amount::min)
     }
 
     /// The larger amount of each name.
     #[inline]
     pub fn greater(&self, other: &Self) -> Self {
-        self.combined(other, Amount::max)
+        self.combined(other, u64::max, Amount::max)
+    }
+
+    /// Lowers the amount of each name that `names` has, to that in `most`.
+    #[inline]
+    pub fn lower_to(&mut self, most: &Self, names: &Self) {
+        fn unless_zero<T: Default + Eq>(amount: T, flag: T) -> T {
+            if flag == T::default() { flag } else { amount }
+        }
+        *self -= &self.less(most).combined(names, unless_zero, unless_zero);
     }
 
     pub fn only(&self, keep: impl Fn(&Name) -> bool) -> Self {
@@ -102,73 +138,88 @@ impl Quantities {
     }
 
     #[inline]
-    fn combined(&self, other: &Self, operation: impl Fn(Amount, Amount) -> Amount) -> Self {
-        let slots = std::array::from_fn(|slot| operation(self.slots[slot], other.slots[slot]));
-        if self.custom.is_empty() && other.custom.is_empty() {
-            return Self { slots, custom: Vec::new() };
+    fn combined(&self, other: &Self, narrow: impl Fn(u64, u64) -> u64, wide: Operation) -> Self {
+        match self.combined_slots(other, narrow) {
+            Some(slots) => Self { slots, rest: None },
+            None => self.combined_by_name(other, wide),
         }
-        Self { slots, custom: self.combined_custom(other, &operation) }
     }
 
-    fn combined_custom(
-        &self,
-        other: &Self,
-        operation: &dyn Fn(Amount, Amount) -> Amount,
-    ) -> Vec<(Name, Amount)> {
-        let only_theirs = other.custom.iter().filter(|(name, _)| !self.has(name));
-        let mut custom: Vec<_> = (self.custom.iter().chain(only_theirs))
-            .map(|(name, _)| (name, operation(self.get(name), other.get(name))))
-            .filter(|(_, amount)| !amount.is_zero())
-            .map(|(name, amount)| (name.clone(), amount))
-            .collect();
-        custom.sort();
-        custom
+    #[inline]
+    fn combine(&mut self, other: &Self, narrow: impl Fn(u64, u64) -> u64, wide: Operation) {
+        match self.combined_slots(other, narrow) {
+            Some(slots) => self.slots = slots,
+            None => self.combine_by_name(other, wide),
+        }
     }
 
-    fn find(&self, name: &Name) -> Result<usize, usize> {
-        self.custom.binary_search_by(|(held, _)| held.cmp(name))
+    /// `None` unless the slots alone hold both operands and the result.
+    #[inline]
+    fn combined_slots(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Option<Slots> {
+        let slots = std::array::from_fn(|slot| operation(self.slots[slot], other.slots[slot]));
+        (self.rest.is_none() && other.rest.is_none() && any_bits(&slots) < FULL).then_some(slots)
     }
 
-    fn set_custom(&mut self, name: &Name, amount: Amount) {
-        match (self.find(name), amount.is_zero()) {
-            (Ok(at), true) => drop(self.custom.remove(at)),
-            (Ok(at), false) => self.custom[at].1 = amount,
-            (Err(at), false) => self.custom.insert(at, (name.clone(), amount)),
-            (Err(_), true) => {}
+    #[cold]
+    fn covers_rest_of(&self, other: &Self) -> bool {
+        other.rest().iter().all(|(name, amount)| self.get(name) >= *amount)
+    }
+
+    #[cold]
+    fn combined_by_name(&self, other: &Self, operation: Operation) -> Self {
+        let mut combined = self.clone();
+        combined.combine_by_name(other, operation);
+        combined
+    }
+
+    #[cold]
+    fn combine_by_name(&mut self, other: &Self, operation: Operation) {
+        let only_mine = self.custom_names().filter(|name| !other.has(name));
+        let only_mine: Vec<_> = only_mine.cloned().collect();
+        for name in SLOTS.iter().chain(&only_mine).chain(other.custom_names()) {
+            self.set(name, operation(self.get(name), other.get(name)));
+        }
+    }
+
+    #[inline]
+    fn rest(&self) -> &[(Name, Amount)] {
+        self.rest.as_ref().map_or(&[], |rest| rest.entries())
+    }
+
+    #[cold]
+    fn get_from_rest(&self, name: &Name) -> Amount {
+        self.rest.as_ref().and_then(|rest| rest.get(name)).unwrap_or_default()
+    }
+
+    #[cold]
+    fn set_in_rest(&mut self, name: &Name, amount: Amount) {
+        if self.get_from_rest(name) == amount {
+            return;
+        }
+        let rest = Arc::make_mut(self.rest.get_or_insert_default());
+        rest.set(name, Some(amount).filter(|amount| !amount.is_zero()));
+        if rest.entries().is_empty() {
+            self.rest = None;
         }
     }
 }
 
-// By hand, because cloning an empty `Vec` is not free and this is on every hot path.
-impl Clone for Quantities {
-    #[inline]
-    fn clone(&self) -> Self {
-        let custom = if self.custom.is_empty() { Vec::new() } else { self.custom.clone() };
-        Self { slots: self.slots, custom }
-    }
+#[inline]
+fn any_bits(slots: &Slots) -> u64 {
+    slots.iter().fold(0, |bits, slot| bits | slot)
 }
 
 impl AddAssign<&Self> for Quantities {
     #[inline]
     fn add_assign(&mut self, other: &Self) {
-        for (mine, theirs) in self.slots.iter_mut().zip(other.slots) {
-            *mine += theirs;
-        }
-        for (name, amount) in &other.custom {
-            self.set_custom(name, self.get(name) + *amount);
-        }
+        self.combine(other, u64::wrapping_add, Amount::add);
     }
 }
 
 impl SubAssign<&Self> for Quantities {
     #[inline]
     fn sub_assign(&mut self, other: &Self) {
-        for (mine, theirs) in self.slots.iter_mut().zip(other.slots) {
-            *mine = mine.less(theirs);
-        }
-        for (name, amount) in &other.custom {
-            self.set_custom(name, self.get(name).less(*amount));
-        }
+        self.combine(other, u64::saturating_sub, Amount::less);
     }
 }
 

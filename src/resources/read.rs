@@ -267,7 +267,7 @@ fn plain_amounts(entries: &[Entry]) -> Result<Bounds, Invalid> {
         }
     }
     let bounds: Bounds = entries.iter().map(|entry| (&entry.name, entry.amount())).collect();
-    limits::RESOURCE_NAMES.check(bounds.iter().len())?;
+    limits::RESOURCE_NAMES.check(bounds.iter().count())?;
     // Repeats add up, and the sum must be as readable as its parts.
     bounds.iter().try_for_each(|(name, sum)| Amount::from_number(name, sum.to_f64()).map(drop))?;
     Ok(bounds)

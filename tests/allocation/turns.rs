@@ -54,6 +54,23 @@ fn what_is_declined_for_no_time_waits_for_a_timed_or_requested_cycle() {
 }
 
 #[test]
+fn a_decliner_cannot_shed_its_rank_by_changing_roles() {
+    let server = Server::paused();
+    server.framework("fickle", &["a"]);
+    server.agent("a1", "cpus:4");
+    server.cycle();
+    server.decline(&server.offers("fickle")[0], "1h");
+    server.framework("fickle", &["b"]);
+    server.framework("hungry", &["c"]);
+    server.cycle();
+    assert_eq!(server.offered("hungry"), ["cpus:4"]);
+
+    server.decline(&server.offers("hungry")[0], "1h");
+    server.cycle();
+    assert_eq!(server.offered("fickle"), ["cpus:4"]);
+}
+
+#[test]
 fn idle_frameworks_cost_a_hungry_one_an_offer_each() {
     for fairness in ["hdrf", "drf"] {
         let server = Server::paused();

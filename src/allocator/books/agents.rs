@@ -127,7 +127,7 @@ impl Allocator {
         let mut short = Quantities::NONE;
         let mut take = |held: &Resources| {
             let (rest, missing) = free.without(held);
-            short += &missing.quantities();
+            short += missing.sum();
             free = rest;
         };
         let mut shared = Resources::NONE;
@@ -150,7 +150,7 @@ impl Allocator {
 
     fn post_agent(&mut self, sign: Sign, agent: &Agent) {
         let (total, totals) = (&agent.total, &mut self.totals);
-        sign.apply(&mut totals.total, &total.quantities());
+        sign.apply(&mut totals.total, total.sum());
         sign.apply(&mut totals.scalars, &total.quantities_where(Entry::is_scalar));
         if agent.is_open {
             sign.apply(
@@ -187,9 +187,6 @@ impl Totals {
         if !agent.is_open {
             return;
         }
-        match agent.free.is_simple() {
-            true => sign.apply(&mut self.headroom, free),
-            false => sign.apply(&mut self.headroom, &agent.free.quantities_where(Entry::is_plain)),
-        }
+        sign.apply(&mut self.headroom, &agent.free.plain());
     }
 }

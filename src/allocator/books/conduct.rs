@@ -33,12 +33,10 @@ impl Allocator {
     /// A busy framework is right to decline scraps: an offer that lacks the agent's cpus or mem,
     /// or that is smaller than a task it runs.
     fn was_usable(&self, offer: &Offer) -> bool {
-        let offered = offer.resources.quantities();
+        let offered = offer.resources.sum();
         let tasks = &self.frameworks[self.leaves[offer.leaf].framework].tasks;
         offer.request.is_none()
             && !self.agents[offer.agent].is_lopsided_part(&offered)
-            && tasks
-                .get_min()
-                .is_none_or(|(_, held)| offered.covers(&held.task.resources.quantities()))
+            && tasks.get_min().is_none_or(|(_, held)| offered.covers(held.task.resources.sum()))
     }
 }

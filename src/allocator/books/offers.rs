@@ -9,45 +9,38 @@ use crate::resources::Resources;
 
 impl Allocator {
     #[inline]
-    pub(in crate::allocator) fn open_offer(&mut self, offer: &Arc<Offer>) {
-        let serial = offer.id.serial;
-        let framework = self.leaves[offer.leaf].framework;
-        self.transfer(
-            (Sign::Plus, Holding::Offered),
-            (offer.agent, offer.leaf),
-            &offer.resources,
-            |books| {
-                books.offers.insert(serial, offer.clone());
-                books.agents[offer.agent].offers.push(serial);
-                let framework = &mut books.frameworks[framework];
-                framework.offers.insert(serial);
-                if let Some((name, _)) = &offer.request {
-                    framework.requested_offers += 1;
-                    framework
-                        .requests
-                        .get_mut(name)
-                        .into_iter()
-                        .for_each(|request| request.offered += 1);
-                }
-            },
-        );
+    pub(in crate::allocator) fn open_offer(&mut self, offer: Offer) {
+        let (serial, place @ (agent, leaf)) = (offer.id.serial, (offer.agent, offer.leaf));
+        let framework = self.leaves[leaf].framework;
+        self.transfer((Sign::Plus, Holding::Offered), place, &offer.resources.clone(), |books| {
+            books.agents[agent].offers.push(serial);
+            let framework = &mut books.frameworks[framework];
+            framework.offers.push(serial, ());
+            if let Some((name, _)) = &offer.request {
+                framework.requested_offers += 1;
+                framework
+                    .requests
+                    .get_mut(name)
+                    .into_iter()
+                    .for_each(|request| request.offered += 1);
+            }
+            books.offers.push(serial, Arc::new(offer));
+        });
     }
 
     /// Puts `grown`, which is an open offer with more in it, in that offer's place.
-    pub(in crate::allocator) fn grow_offer(&mut self, grown: &Arc<Offer>, addition: &Resources) {
-        self.transfer(
-            (Sign::Plus, Holding::Offered),
-            (grown.agent, grown.leaf),
-            addition,
-            |books| {
-                books.offers.insert(grown.id.serial, grown.clone());
-            },
-        );
+    pub(in crate::allocator) fn grow_offer(&mut self, grown: Offer, addition: &Resources) {
+        let place = (grown.agent, grown.leaf);
+        self.transfer((Sign::Plus, Holding::Offered), place, addition, |books| {
+            if let Some(offer) = books.offers.get_mut(grown.id.serial) {
+                *offer = Arc::new(grown);
+            }
+        });
     }
 
     /// Frees the offer's resources. An offer that is gone already is left at that.
     pub(in crate::allocator) fn close_offer(&mut self, serial: u64, outcome: Outcome) {
-        let Some(offer) = self.offers.get(&serial).cloned() else { return };
+        let Some(offer) = self.offers.get(serial).cloned() else { return };
         let leaf = &self.leaves[offer.leaf];
         let (framework, role) = (leaf.framework, leaf.role);
         self.transfer(
@@ -55,8 +48,8 @@ impl Allocator {
             (offer.agent, offer.leaf),
             &offer.resources,
             |books| {
-                books.offers.remove(&serial);
-                books.frameworks[framework].offers.remove(&serial);
+                books.offers.remove(serial);
+                books.frameworks[framework].offers.remove(serial);
                 let on_agent = &mut books.agents[offer.agent].offers;
                 if let Ok(at) = on_agent.binary_search(&serial) {
                     on_agent.remove(at);

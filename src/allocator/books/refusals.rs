@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::allocator::{AgentKey, Allocator, Filter, LeafKey, Period, Refusals, Time};
+use crate::allocator::{
+    AgentKey, Allocator, Decliner, Decliners, Filter, LeafKey, Period, Refusals, Time,
+};
 use crate::resources::Resources;
 
 impl Allocator {
@@ -18,20 +20,9 @@ impl Allocator {
         if resources.is_empty() {
             return;
         }
-        let (stamp, until) = (self.leaves[leaf].filter_stamp, now + length);
-        let refusals = Arc::make_mut(self.agents[agent].refusals.get_or_insert_default());
-        let redundant = |old: &Filter| {
-            old.stamp != stamp || old.until <= until && resources.contains(&old.resources)
-        };
-        refusals.filters.retain(|old| old.leaf != leaf || !redundant(old));
-        let place = refusals.filters.partition_point(|filter| filter.leaf < leaf);
-        refusals.filters.insert(place, Filter { leaf, stamp, until, resources });
-        if refusals.filter_timer.is_none_or(|armed| until < armed) {
-            if let Some(armed) = refusals.filter_timer.replace(until) {
-                self.filter_timers.remove(&(armed, agent));
-            }
-            self.filter_timers.insert((until, agent));
-        }
+        let filter = Filter { leaf, stamp: self.next_stamp, until: now + length, resources };
+        let void_before = self.leaves[leaf].filter_stamp;
+        self.edit_refusals(agent, |refusals| refusals.filters.add(filter, void_before));
     }
 
     pub(in crate::allocator) fn clear_filters_of(&mut self, leaf: LeafKey) {
@@ -51,44 +42,42 @@ impl Allocator {
 
     /// Puts the leaf's framework last among those that have declined this agent.
     pub(in crate::allocator) fn rank_as_decliner(&mut self, agent: AgentKey, leaf: LeafKey) {
-        let framework = self.leaves[leaf].framework;
+        let decliner = Decliner { framework: self.leaves[leaf].framework, leaf };
         let refusals = Arc::make_mut(self.agents[agent].refusals.get_or_insert_default());
-        let is_another =
-            |old: &LeafKey| self.leaves.get(*old).is_some_and(|old| old.framework != framework);
-        refusals.decliners.retain(is_another);
-        refusals.decliners.push(leaf);
+        refusals.decliners.put_last(decliner, |old| self.frameworks.rows.get(old).is_some());
     }
 
     pub(super) fn forget_decliners(&mut self, agent: AgentKey) {
         if !self.agents[agent].decliners().is_empty() {
-            self.edit_refusals(agent, |refusals| refusals.decliners.clear());
+            self.edit_refusals(agent, |refusals| refusals.decliners = Decliners::default());
         }
     }
 
     fn retain_filters(&mut self, agent: AgentKey, keep: impl Fn(&Filter) -> bool) {
         let Some(refusals) = &self.agents[agent].refusals else { return };
         let is_live = |filter: &Filter| {
-            self.leaves.get(filter.leaf).is_some_and(|leaf| leaf.filter_stamp == filter.stamp)
+            self.leaves.get(filter.leaf).is_some_and(|leaf| leaf.filter_stamp <= filter.stamp)
         };
-        let filters: Vec<_> =
-            refusals.filters.iter().filter(|f| keep(f) && is_live(f)).cloned().collect();
-        let filter_timer = filters.iter().map(|filter| filter.until).min();
-        if let Some(armed) = refusals.filter_timer {
-            self.filter_timers.remove(&(armed, agent));
-        }
-        self.filter_timers.extend(filter_timer.map(|due| (due, agent)));
-        self.edit_refusals(agent, |refusals| {
-            (refusals.filters, refusals.filter_timer) = (filters, filter_timer)
-        });
+        let kept = refusals.filters.only(|filter| keep(filter) && is_live(filter));
+        self.edit_refusals(agent, |refusals| refusals.filters = kept);
         self.agenda.add(agent);
     }
 
+    /// Keeps the agent's filter timer in step.
     fn edit_refusals(&mut self, agent: AgentKey, edit: impl FnOnce(&mut Refusals)) {
         let slot = &mut self.agents[agent].refusals;
         let refusals = Arc::make_mut(slot.get_or_insert_default());
+        let armed = refusals.filters.first_end();
         edit(refusals);
-        if refusals.filters.is_empty() && refusals.decliners.is_empty() {
+        let due = refusals.filters.first_end();
+        if due.is_none() && refusals.decliners.is_empty() {
             *slot = None;
+        }
+        if due != armed {
+            if let Some(armed) = armed {
+                self.filter_timers.remove(&(armed, agent));
+            }
+            self.filter_timers.extend(due.map(|due| (due, agent)));
         }
     }
 }

@@ -101,8 +101,9 @@ impl RoleTree {
         let mut next = Some(role);
         while let Some(key) = next {
             let node = &mut self.table[key];
+            let nothing = Quantities::NONE;
             let guarantee =
-                node.quota.as_ref().map(|quota| quota.guarantees.quantities()).unwrap_or_default();
+                node.quota.as_ref().map_or(&nothing, |quota| quota.guarantees.quantities());
             next = node.parent;
             if guarantee.is_empty() && node.dues.is_none() {
                 continue;

@@ -43,13 +43,13 @@ impl Room {
         if let Some(dues) = &role.dues {
             self.shortfall += &dues.owed.less(&dues.owed_below);
         }
-        for (name, limit) in role.quota.iter().flat_map(|quota| quota.limits.iter()) {
-            let left = limit.less(role.consumed.get(name));
-            let owed = role.dues.as_ref().map(|dues| dues.owed.get(name)).unwrap_or_default();
-            let set_aside = owed.less(self.shortfall.get(name));
-            self.under_limits.set(name, self.under_limits.get(name).min(left));
-            self.for_bursting.set(name, self.for_bursting.get(name).min(left.less(set_aside)));
+        let Some(limits) = role.quota.as_ref().map(|quota| &quota.limits) else { return };
+        let mut left = limits.quantities().less(&role.consumed);
+        self.under_limits.lower_to(&left, limits.named());
+        if let Some(dues) = &role.dues {
+            left -= &dues.owed.less(&self.shortfall);
         }
+        self.for_bursting.lower_to(&left, limits.named());
     }
 }
 
@@ -88,15 +88,14 @@ impl Allocator {
                 let inherited = pool
                     .only(|entry| !entry.is_revocable() && entry.reserved_to() == Some(&node.name));
                 let kept = inherited.chopped_to(&room.for_bursting);
-                room.for_bursting -= &kept.quantities();
-                room.under_limits -= &kept.quantities();
+                room.for_bursting -= kept.sum();
+                room.under_limits -= kept.sum();
                 cut = cut.plus(&inherited.without(&kept).0);
             }
             room.climb_to(node);
         }
 
-        let plain =
-            if all_plain { pool.quantities() } else { pool.quantities_where(Entry::is_plain) };
+        let plain = pool.plain();
         let Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed } =
             self.allowance_in(&room, &plain, stage);
         if stage == Stage::Guarantee && guaranteed.is_empty() {
@@ -106,11 +105,12 @@ impl Allocator {
             return Some(Portion { guaranteed, ..whole(pool) });
         }
         let kept = pool.only(Entry::is_plain).chopped_to(&allowed);
-        let lost = plain.less(&kept.quantities());
+        let lost = plain.less(kept.sum());
         // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
-        let quota_headroom = (lost.less(&plain.less(&by_limits)))
-            .only(|name| allowed.get(name) < by_limits.get(name));
-        let quota_limit = lost.less(&quota_headroom).plus(&cut.quantities());
+        let mut quota_limit = lost.clone();
+        quota_limit.lower_to(&plain.less(&by_limits), &by_limits.less(&allowed));
+        let quota_headroom = lost.less(&quota_limit);
+        quota_limit += cut.sum();
         Some(Portion {
             resources: if all_plain {
                 kept
@@ -130,9 +130,9 @@ impl Allocator {
         };
         let by_limits = plain.lesser(&room.for_bursting).greater(&guaranteed);
         let mut allowed = by_limits.clone();
-        for (name, required) in self.roles.dues.owed_below.iter() {
-            let surplus = self.totals.headroom.get(name).less(required);
-            allowed.set(name, allowed.get(name).min(guaranteed.get(name) + surplus));
+        let required = &self.roles.dues.owed_below;
+        if !required.is_empty() {
+            allowed.lower_to(&self.totals.headroom.less(required).plus(&guaranteed), required);
         }
         Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed }
     }

@@ -35,8 +35,7 @@ impl Allocator {
             return owner.spec.check_has([&role].into_iter(), "role");
         };
         if let Some(held) = owner.tasks.get(&id) {
-            if held.place == Some((agent_key, leaf))
-                && held.task.resources.quantities() == resources.quantities()
+            if held.place == Some((agent_key, leaf)) && held.task.resources.sum() == resources.sum()
             {
                 return Ok(());
             }

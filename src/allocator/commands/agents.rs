@@ -170,7 +170,7 @@ fn check_declared(declared: &Resources) -> Result<(), String> {
     let members = declared.iter().filter(|entry| !entry.is_scalar());
     let merged: Resources =
         members.map(|entry| entry.with_terms(|terms| *terms = Default::default())).collect();
-    let twice = declared.quantities_where(|entry| !entry.is_scalar()).less(&merged.quantities());
+    let twice = declared.quantities_where(|entry| !entry.is_scalar()).less(merged.sum());
     twice.names().next().map_or(Ok(()), |name| {
         Err(format!("some {name} are listed twice: list each under one role"))
     })

@@ -56,7 +56,7 @@ impl QuotaPatch {
             let mut bounds = if patch.clear_first { Bounds::default() } else { bounds.clone() };
             patch.entries.iter().for_each(|(name, amount)| bounds.set(name, *amount));
             limits::RESOURCE_NAMES
-                .check(bounds.iter().len())
+                .check(bounds.iter().count())
                 .map_err(|detail| Error::over_limit(detail).within(field))?;
             Ok(bounds)
         };
@@ -244,8 +244,7 @@ impl Allocator {
 
     fn check_minimum(&self, minimum: &Minimum, edit: &mut Edit) -> Result<(), Error> {
         edit.names.extend(minimum.names().cloned());
-        let is_met =
-            || self.agents_unordered().any(|agent| minimum.is_met_by(&agent.total.quantities()));
+        let is_met = || self.agents_unordered().any(|agent| minimum.is_met_by(agent.total.sum()));
         if self.agents.len() == 0 || minimum.alternatives().is_empty() || is_met() {
             return Ok(());
         }

@@ -6,14 +6,14 @@ use crate::allocator::{Allocator, Outcome, Time, Timer};
 impl Allocator {
     /// When [`Self::advance`] next has something to do.
     pub fn next_deadline(&self) -> Option<Time> {
-        let expiry = self.offers.get_min().and_then(|(_, oldest)| self.expiry_of(oldest));
+        let expiry = self.offers.first().and_then(|oldest| self.expiry_of(oldest));
         self.timers.get_min().map(|(due, _)| *due).into_iter().chain(expiry).min()
     }
 
     pub fn advance(&mut self, now: Time) {
         let is_due = |due: Time| due <= now;
         let expired =
-            self.offers.values().take_while(|offer| self.expiry_of(offer).is_some_and(is_due));
+            self.offers(None).take_while(|offer| self.expiry_of(offer).is_some_and(is_due));
         let expired: Vec<_> = expired.cloned().collect();
         self.turn_down(&expired, Outcome::Expired, DEFAULT_REFUSAL, now);
 
@@ -62,6 +62,9 @@ impl Allocator {
         if !self.offers.is_empty() {
             self.agenda.add_everything();
         }
-        self.offers.clone().keys().for_each(|serial| self.close_offer(*serial, Outcome::Rescinded));
+        self.offers
+            .clone()
+            .serials()
+            .for_each(|serial| self.close_offer(serial, Outcome::Rescinded));
     }
 }

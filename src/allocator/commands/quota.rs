@@ -120,11 +120,11 @@ impl Allocator {
 
     /// Newest first, until what is free covers what is owed.
     fn rescind_for_headroom(&mut self, name: &Name) {
-        for (_, offer) in self.offers.clone().iter().rev() {
+        for (_, offer) in self.offers.clone().from(0).rev() {
             if self.totals.headroom.get(name) >= self.roles.dues.owed_below.get(name) {
                 return;
             }
-            let freed = offer.resources.quantities_where(|entry| entry.is_plain()).get(name);
+            let freed = offer.resources.plain().get(name);
             if freed > self.owed_again(offer, name, None) {
                 self.close_offer(offer.id.serial, Outcome::Rescinded);
             }

@@ -49,7 +49,7 @@ impl Miss {
         chopped: Option<Box<Chopped>>,
         suffices: impl Fn(&Quantities) -> bool,
     ) -> Self {
-        let kept = candidate.quantities();
+        let kept = candidate.sum();
         let reason = match chopped.as_deref() {
             Some(cut) if suffices(&kept.plus(&cut.quota_headroom)) => Reason::QuotaHeadroom,
             Some(cut) if suffices(&kept.plus(&cut.quota_headroom).plus(&cut.quota_limit)) => {
@@ -70,14 +70,19 @@ impl Bidder {
         self.constraints.as_ref().is_none_or(|constraints| constraints.allow(&agent.spec))
     }
 
+    /// Whether one of its filters on `agent` blocks an offer of `resources`.
+    #[inline]
+    pub fn refuses(&self, agent: &Agent, resources: &Resources) -> bool {
+        let refusals = agent.refusals.as_ref();
+        refusals.is_some_and(|all| all.filters.block(self.leaf, self.filter_stamp, resources))
+    }
+
     /// Its filters on `agent` that are still in force.
     pub fn filters<'a>(&self, agent: &'a Agent) -> impl Iterator<Item = &'a Filter> {
-        let (filters, leaf, stamp) = (agent.filters(), self.leaf, self.filter_stamp);
-        let first = filters.partition_point(|filter| filter.leaf < leaf);
-        filters[first..]
-            .iter()
-            .take_while(move |filter| filter.leaf == leaf)
-            .filter(move |filter| filter.stamp == stamp)
+        let own =
+            agent.refusals.as_ref().map_or(&[][..], |refusals| refusals.filters.of(self.leaf));
+        let stamp = self.filter_stamp;
+        own.iter().filter(move |filter| filter.stamp >= stamp)
     }
 }
 
@@ -194,7 +199,7 @@ impl Allocator {
                 bidder.minimum.is_met_by(amounts)
             }));
         }
-        if bidder.filters(agent).any(|filter| filter.resources.contains(&resources)) {
+        if bidder.refuses(agent, &resources) {
             return Err(Miss { reason: Reason::Filtered, candidate: resources, chopped });
         }
         Ok(Bid { resources, chopped, request: None })
@@ -215,7 +220,7 @@ impl Allocator {
         let portion = self
             .chop_to_quota(bidder.role, ordinary, stage)
             .ok_or(Miss::because(Reason::NoDemand))?;
-        let allowed = portion.resources.quantities();
+        let allowed = portion.resources.sum();
         let mut obstacle = None;
         for (name, request) in requests {
             let shapes = request.spec.alternatives.alternatives();

@@ -5,7 +5,8 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::Bidder;
-use crate::allocator::{Agent, Allocator, LeafKey, Policy, Role, RoleKey};
+use crate::allocator::table::KeySet;
+use crate::allocator::{Agent, Allocator, Leaf, LeafKey, Policy, Role, RoleKey};
 use crate::resources::{Bounds, Quantities};
 
 const ABSENT: u32 = u32::MAX;
@@ -16,6 +17,7 @@ pub struct Demand {
     /// Depth first, siblings in tie-break order. The first is the root.
     pub nodes: Vec<Node>,
     pub node_of_bidder: Vec<usize>,
+    leaves: KeySet<Leaf>,
     bidder_by_leaf: Vec<u32>,
     node_by_role: Vec<u32>,
     /// Every distinct amount that would satisfy somebody. `None` if anything would.
@@ -46,6 +48,7 @@ impl Demand {
             bidders: Vec::new(),
             nodes: vec![Node { parent: 0, holder: Holder::Root, bidders: 0..0 }],
             node_of_bidder: Vec::new(),
+            leaves: KeySet::default(),
             bidder_by_leaf: vec![ABSENT; books.leaves.slots()],
             node_by_role: vec![ABSENT; books.roles.table.rows.slots()],
             floor: None,
@@ -97,6 +100,28 @@ impl Demand {
                 .is_none_or(|floor| floor.iter().any(|one| one.is_met_by(amounts)))
     }
 
+    /// If not, nobody need be asked about the agent.
+    #[inline]
+    pub fn might_want(&self, agent: &Agent) -> bool {
+        agent.is_open
+            && (agent.has_shared_volumes
+                || self.might_take(agent.free.sum()) && !self.is_shut_out_of(agent))
+    }
+
+    /// Whether every bidder has a filter against all that the agent has free.
+    #[inline]
+    fn is_shut_out_of(&self, agent: &Agent) -> bool {
+        let Some(refusals) = agent.refusals.as_ref() else { return false };
+        if !self.leaves.is_subset(refusals.filters.leaves()) {
+            return false;
+        }
+        let since = refusals.filters.all_block_since(&agent.free);
+        self.bidders.iter().all(|bidder| {
+            since.is_some_and(|since| bidder.filter_stamp <= since)
+                || bidder.refuses(agent, &agent.free)
+        })
+    }
+
     fn add_role(&mut self, books: &Allocator, policy: &Policy, key: RoleKey, parent: usize) {
         let role = &books.roles.table[key];
         if role.subtree.leaves == 0 {
@@ -144,6 +169,7 @@ impl Demand {
             demand.bidder_by_leaf[leaf.slot()] = demand.bidders.len() as u32;
             demand.bidders.push(books.bidder(policy, leaf));
             demand.node_of_bidder.push(node);
+            demand.leaves.insert(leaf);
         })
     }
 

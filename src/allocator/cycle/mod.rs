@@ -14,6 +14,7 @@ mod ceiling;
 mod demand;
 mod order;
 mod passes;
+mod queue;
 mod report;
 mod shape;
 mod sizes;
@@ -53,13 +54,13 @@ impl Allocator {
         }
         let number = self.cycles.begin();
         let agents = self.take_agenda();
-        let mut offers = Vec::new();
+        let first_serial = self.next_offer;
         if !agents.is_empty() {
             let demand = Demand::of(self, policy);
-            offers = Passes::new(self, policy, &demand, number, now).run(&agents);
+            Passes::new(self, policy, &demand, number, now).run(&agents);
             self.account_for_withheld(&demand, &agents);
         }
-        self.report(number, &offers)
+        self.report(number, first_serial)
     }
 
     pub fn log_cycle(&mut self, report: Arc<Report>) {

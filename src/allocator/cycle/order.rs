@@ -12,44 +12,23 @@
 //! nothing would scale its role to zero, and a queue of such newcomers would starve other roles, so
 //! a newcomer is ranked by its role's real holdings, but for one turn in ten productive cycles.
 
-use std::collections::BTreeSet;
-
 use super::demand::{Demand, Holder};
+use super::queue::{Queue, Rank};
 use crate::allocator::{Allocator, Fairness, Policy, RoleKey, Usage};
 use crate::resources::Name;
 
-const ROOT: usize = 0;
 const CYCLES_BETWEEN_NEWCOMER_TURNS: u64 = 10;
 /// Shares are rounded to this grid under `hdrf`, so that sums in another order still tie.
 const GRID: f64 = (1_u64 << 44) as f64;
 
-/// The weighted share, then the count of offers, then the node, which is numbered in name order.
-/// They are packed into one number because comparing ranks is most of what the order does.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank(u128);
-
-impl Rank {
-    const NODE_BITS: u32 = 24;
-
-    fn new(weighted_share: f64, allocations: u64, node: usize) -> Self {
-        let tie_break =
-            allocations.min(u64::MAX >> Self::NODE_BITS) << Self::NODE_BITS | node as u64;
-        // The bits of a float that is not negative sort as the float does.
-        Self(u128::from(weighted_share.to_bits()) << 64 | u128::from(tie_break))
-    }
-
-    fn node(self) -> usize {
-        self.0 as usize & ((1 << Self::NODE_BITS) - 1)
-    }
-}
-
 #[derive(Default)]
 struct Standing {
     parent: usize,
-    /// Unblocked children, lowest rank first.
-    queue: BTreeSet<Rank>,
-    /// The rank that it is queued under in its parent, unless it is blocked.
-    queued: Option<Rank>,
+    /// Its place in its parent's queue, which is empty while it is blocked.
+    place: usize,
+    children: usize,
+    /// The unblocked children.
+    queue: Queue,
     /// The bidder, if this is a leaf.
     bidder: Option<usize>,
     is_blocked_leaf: bool,
@@ -86,6 +65,8 @@ pub struct Order<'a> {
     /// The agents at hand have the first so many of `totals` free. None count under `drf`.
     at_hand: usize,
     nodes: Vec<Standing>,
+    /// The first node that has a choice to make. It and its ancestors have no rivals, and no rank.
+    top: usize,
     /// `at_hand` for each node.
     fractions: Vec<Fraction>,
 }
@@ -100,12 +81,20 @@ impl<'a> Order<'a> {
                 .then_some(node.bidders.start),
             ..Standing::default()
         };
+        let mut nodes: Vec<_> = demand.nodes.iter().map(standing).collect();
+        for node in 1..nodes.len() {
+            let parent = nodes[node].parent;
+            nodes[node].place = nodes[parent].children;
+            nodes[parent].children += 1;
+        }
+        let leads_on = |[node, child]: &[Standing; 2]| node.children == 1 && child.bidder.is_none();
         Self {
+            top: nodes.array_windows().take_while(|pair| leads_on(pair)).count(),
             demand,
             fairness: policy.fairness,
             totals: counted.map(|(name, total)| (name.clone(), total.to_mesos_f64())).collect(),
             at_hand: 0,
-            nodes: demand.nodes.iter().map(standing).collect(),
+            nodes,
             fractions: Vec::new(),
         }
     }
@@ -123,14 +112,13 @@ impl<'a> Order<'a> {
         }
         self.fractions.clear();
         self.fractions.resize(self.nodes.len() * self.at_hand, Fraction::default());
-        self.nodes.iter_mut().for_each(|node| node.queue.clear());
+        self.nodes.iter_mut().for_each(|node| node.queue.reset(node.children));
         // Children come after their parents, so this goes bottom up.
-        for node in (ROOT + 1..self.nodes.len()).rev() {
+        for node in (self.top + 1..self.nodes.len()).rev() {
             let standing = &mut self.nodes[node];
-            standing.queued = None;
             standing.is_blocked_leaf = standing.bidder.is_some_and(|bidder| !takes_part(bidder));
             standing.is_unread = true;
-            self.enter(books, node);
+            self.requeue(books, node);
         }
     }
 
@@ -138,7 +126,7 @@ impl<'a> Order<'a> {
     /// could not change anyone's rank, which is much cheaper. Elsewhere they may still be picked.
     #[inline]
     pub fn pick(&self, unable: impl Fn(usize) -> bool) -> Option<usize> {
-        let mut contenders = &self.nodes[ROOT].queue;
+        let mut contenders = &self.nodes[self.top].queue;
         while let Some(only) = contenders.first().filter(|_| contenders.len() == 1) {
             match &self.nodes[only.node()] {
                 Standing { bidder: Some(_), .. } => break,
@@ -146,24 +134,24 @@ impl<'a> Order<'a> {
             }
         }
         let first =
-            contenders.iter().find(|rank| !self.nodes[rank.node()].bidder.is_some_and(&unable))?;
+            contenders.first_that(|rank| !self.nodes[rank.node()].bidder.is_some_and(&unable))?;
         self.pick_from(first.node())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.nodes[ROOT].queue.is_empty()
+        self.nodes[self.top].queue.len() == 0
     }
 
     /// The first in turn of the bidders under any of `roles`, which are nodes.
     pub fn pick_under(&self, roles: &[usize]) -> Option<usize> {
         let path = |role: usize| {
             let up = std::iter::successors(Some(role), |node| Some(self.nodes[*node].parent));
-            let ranks = up.take_while(|node| *node != ROOT).map(|node| self.nodes[node].queued);
+            let ranks = up.take_while(|node| *node != self.top).map(|node| self.rank_of(node));
             let mut ranks = ranks.collect::<Option<Vec<_>>>()?;
             ranks.reverse();
             Some((ranks, role))
         };
-        self.pick_from(roles.iter().filter_map(|role| path(*role)).min()?.1)
+        self.pick_from(roles.iter().filter_map(|role| path(self.top.max(*role))).min()?.1)
     }
 
     #[inline]
@@ -186,7 +174,7 @@ impl<'a> Order<'a> {
         let leaf = self.demand.node_of_bidder[bidder];
         let first = self.nodes[leaf].picked_is_newcomer.then_some(self.nodes[leaf].parent);
         std::iter::successors(first, |node| Some(self.nodes[*node].parent))
-            .take_while(|node| *node != ROOT)
+            .take_while(|node| *node != self.top)
             .filter(|node| {
                 self.nodes[*node].has_newcomer_turn && self.nodes[*node].real_share > 0.0
             })
@@ -207,22 +195,19 @@ impl<'a> Order<'a> {
         }
     }
 
+    /// `None` while it is blocked.
+    #[inline]
+    fn rank_of(&self, node: usize) -> Option<Rank> {
+        let Standing { parent, place, .. } = self.nodes[node];
+        self.nodes[parent].queue.get(place)
+    }
+
     #[inline]
     fn requeue_path(&mut self, books: &Allocator, mut node: usize, holds_more: bool) {
-        while node != ROOT {
-            let parent = self.nodes[node].parent;
-            if let Some(rank) = self.nodes[node].queued.take() {
-                self.contribute(node, -1.0);
-                let queue = &mut self.nodes[parent].queue;
-                if queue.first() == Some(&rank) {
-                    queue.pop_first();
-                } else {
-                    queue.remove(&rank);
-                }
-            }
+        while node != self.top {
             self.nodes[node].is_unread |= holds_more;
-            self.enter(books, node);
-            node = parent;
+            self.requeue(books, node);
+            node = self.nodes[node].parent;
         }
     }
 
@@ -267,13 +252,29 @@ impl<'a> Order<'a> {
         (standing.weight, standing.has_newcomer_turn) = (weight, has_newcomer_turn);
     }
 
-    /// Ranks and queues a node that is not queued, unless it is blocked.
     #[inline]
-    fn enter(&mut self, books: &Allocator, node: usize) {
+    fn requeue(&mut self, books: &Allocator, node: usize) {
+        let was_queued = self.rank_of(node).is_some();
+        if was_queued {
+            self.contribute(node, -1.0);
+        }
+        let rank = self.rank_afresh(books, node);
+        if rank.is_some() {
+            self.contribute(node, 1.0);
+        }
+        if was_queued || rank.is_some() {
+            let Standing { parent, place, .. } = self.nodes[node];
+            self.nodes[parent].queue.set(place, rank);
+        }
+    }
+
+    /// `None` if it is blocked.
+    #[inline]
+    fn rank_afresh(&mut self, books: &Allocator, node: usize) -> Option<Rank> {
         let standing = &mut self.nodes[node];
-        let first = standing.queue.first().copied();
+        let first = standing.queue.first();
         if standing.is_blocked_leaf || standing.bidder.is_none() && first.is_none() {
-            return;
+            return None;
         }
         if std::mem::take(&mut standing.is_unread) {
             self.read_holdings(books, node);
@@ -283,12 +284,7 @@ impl<'a> Order<'a> {
             Fairness::Drf => standing.real_share / standing.weight,
             Fairness::Hdrf => self.rescale(node, first),
         };
-        let standing = &mut self.nodes[node];
-        let rank = Rank::new(weighted_share, standing.allocations, node);
-        standing.queued = Some(rank);
-        let parent = standing.parent;
-        self.nodes[parent].queue.insert(rank);
-        self.contribute(node, 1.0);
+        Some(Rank::new(weighted_share, self.nodes[node].allocations, node))
     }
 
     /// Works out a node's vector and share under `hdrf`, and returns its weighted share.
@@ -327,7 +323,7 @@ impl<'a> Order<'a> {
     #[inline]
     fn contribute(&mut self, node: usize, sign: f64) {
         let (standing, width) = (&self.nodes[node], self.at_hand);
-        if standing.parent == ROOT {
+        if standing.parent == self.top {
             return;
         }
         let (scale, unscaled) = if standing.share > 0.0 {

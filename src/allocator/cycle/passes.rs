@@ -8,13 +8,18 @@ use super::order::Order;
 use super::shape::{Shape, Shapes};
 use super::{Bid, Demand};
 use crate::allocator::{
-    Agent, AgentKey, Allocator, Chopped, Fairness, Offer, OfferId, Policy, Quota, Stage, Time,
+    Agent, AgentKey, Allocator, Chopped, Decliner, Fairness, Offer, OfferId, Policy, Quota, Stage,
+    Time,
 };
 use crate::resources::Entry;
 
 /// Under `drf`, how many bidders to try on an offer's leftovers before setting them aside with the
 /// agents of their new shape. Finishing one agent before the next is what Mesos does.
 const TRIES_ON_LEFTOVERS: usize = 64;
+
+/// Declined agents are shuffled, or in step with the fair order each would meet all its decliners
+/// first. Neighbours stay within reach of each other, as they are neighbours in memory too.
+const SHUFFLED_TOGETHER: usize = 256;
 
 pub struct Passes<'a> {
     books: &'a mut Allocator,
@@ -24,14 +29,12 @@ pub struct Passes<'a> {
     fairness: Fairness,
     number: u64,
     now: Time,
-    /// This cycle's offers, in order of serial number.
-    made: Vec<Arc<Offer>>,
+    /// The serial number of this cycle's first offer.
+    first_serial: u64,
     /// Whether an offer may have made room for another, so that the passes must run again.
     is_unsettled: bool,
     ceilings: Ceilings,
-    /// By framework slot: the last visit to an agent that the framework has declined.
-    declined_in: Vec<u32>,
-    visits: u32,
+    random: fastrand::Rng,
     /// The bidders that are blocked for the agent at hand only.
     passed_over: Vec<usize>,
 }
@@ -39,7 +42,10 @@ pub struct Passes<'a> {
 /// Agents of one shape.
 #[derive(Default)]
 struct Batch {
-    agents: Vec<AgentKey>,
+    /// These go first, or a decliner could use up its role's limit on fresh agents for ever, while
+    /// the one that it passed on waits for a hungry sibling.
+    declined: Vec<AgentKey>,
+    fresh: Vec<AgentKey>,
     most: Envelope,
 }
 
@@ -54,44 +60,32 @@ impl<'a> Passes<'a> {
         Self {
             order: Order::new(books, policy, demand),
             shapes: Shapes::new(&books.totals.total),
-            declined_in: vec![0; books.frameworks.rows.slots()],
+            first_serial: books.next_offer,
+            random: fastrand::Rng::with_seed(books.next_offer),
             books,
             demand,
             fairness: policy.fairness,
             number,
             now,
-            made: Vec::new(),
             is_unsettled: false,
             ceilings: Ceilings::default(),
-            visits: 0,
             passed_over: Vec::new(),
         }
     }
 
-    pub fn run(mut self, agents: &[AgentKey]) -> Vec<Arc<Offer>> {
-        let mut agents: Vec<_> = agents
-            .iter()
-            .copied()
-            .filter(|key| self.is_worth_a_visit(&self.books.agents[*key]))
-            .collect();
-        // Declined agents first, or a decliner could use up its role's limit on fresh agents for
-        // ever, while the one that it passed on waits for a hungry sibling.
-        // They come in a shuffled order, or in step with the fair order each would meet all its
-        // decliners first.
-        let mut random = fastrand::Rng::with_seed(self.books.next_offer);
-        agents.sort_by_cached_key(|key| match self.books.agents[*key].decliners() {
-            [] => u32::MAX,
-            _ => random.u32(..u32::MAX),
-        });
-        while !agents.is_empty() {
+    pub fn run(mut self, agents: &[AgentKey]) {
+        let mut agents = agents.to_vec();
+        loop {
             let offered_before = self.books.totals.usage.offered.clone();
             self.ceilings.forget(self.demand.bidders.len());
             if !self.books.roles.dues.owed_below.is_empty() {
-                self.in_fair_order(&agents, Stage::Guarantee);
+                agents = self.in_fair_order(&agents, Stage::Guarantee);
             }
-            self.in_fair_order(&agents, Stage::Surplus);
-            agents.retain(|key| self.books.agents[*key].has_offerable());
-            agents.iter().for_each(|key| self.serve_decliners(*key));
+            agents = self.in_fair_order(&agents, Stage::Surplus);
+            let is_declined = |key: &AgentKey| !self.books.agents[*key].decliners().is_empty();
+            let mut declined: Vec<_> = agents.iter().copied().filter(is_declined).collect();
+            self.random.shuffle(&mut declined);
+            declined.into_iter().for_each(|key| self.serve_decliners(key));
             let has_made_offers = self.books.totals.usage.offered != offered_before;
             if !(std::mem::take(&mut self.is_unsettled)
                 || has_made_offers && self.chops_unevenly(&agents))
@@ -99,73 +93,66 @@ impl<'a> Passes<'a> {
                 break;
             }
         }
-        self.made
     }
 
     /// A smaller allowance can fit other whole disks or other ports, and so get past a filter.
     fn chops_unevenly(&self, agents: &[AgentKey]) -> bool {
         let books = &*self.books;
+        let members = books.totals.total.less(&books.totals.scalars);
         let counts_members = |quota: &Arc<Quota>| {
-            quota
-                .limits
-                .iter()
-                .chain(quota.guarantees.iter())
-                .any(|(name, _)| books.totals.total.get(name) > books.totals.scalars.get(name))
+            members.overlaps(quota.limits.named()) || members.overlaps(quota.guarantees.named())
         };
-        let has_disks =
-            |agent: &Agent| agent.has_shared_volumes || agent.free.iter().any(Entry::is_whole_only);
+        let has_disks = |agent: &Agent| {
+            agent.has_shared_volumes
+                || !agent.free.is_simple() && agent.free.iter().any(Entry::is_whole_only)
+        };
+        let any_agent =
+            |has: &dyn Fn(&Agent) -> bool| agents.iter().any(|key| has(&books.agents[*key]));
         !books.config.quotas.is_empty()
-            && (agents.iter().any(|key| has_disks(&books.agents[*key]))
-                || books.config.quotas.values().any(counts_members))
+            && (any_agent(&has_disks)
+                || any_agent(&|agent| agent.refusals.is_some())
+                    && books.config.quotas.values().any(counts_members))
     }
 
-    fn is_worth_a_visit(&self, agent: &Agent) -> bool {
-        if !agent.has_offerable() || self.demand.bidders.is_empty() {
-            return false;
-        }
-        if agent.has_shared_volumes || agent.filters().len() < self.demand.bidders.len() {
-            return true;
-        }
-        let mut previous = None;
-        let shut_out = agent.filters().iter().filter(|filter| {
-            let bidder =
-                self.demand.bidder_of(filter.leaf).map(|bidder| &self.demand.bidders[bidder]);
-            bidder.is_some_and(|bidder| bidder.filter_stamp == filter.stamp)
-                && filter.resources.contains(&agent.free)
-                && previous.replace(filter.leaf) != Some(filter.leaf)
-        });
-        shut_out.count() < self.demand.bidders.len()
-    }
-
-    fn in_fair_order(&mut self, agents: &[AgentKey], stage: Stage) {
+    /// Returns the agents that may still have something for somebody.
+    fn in_fair_order(&mut self, agents: &[AgentKey], stage: Stage) -> Vec<AgentKey> {
         let mut batches = BTreeMap::new();
         agents.iter().for_each(|key| self.enqueue(&mut batches, *key));
-        while let Some((shape, batch)) = batches.pop_first() {
+        let mut remaining = Vec::new();
+        while let Some((shape, mut batch)) = batches.pop_first() {
             let (books, bidders) = (&*self.books, &self.demand.bidders);
             let takes_part = |index: usize| {
                 !self.ceilings.is_spent(books, (index, &bidders[index]), stage, &batch.most)
                     && (stage == Stage::Surplus || books.has_shortfall(bidders[index].role))
             };
             self.order.reset(books, |name| self.shapes.has(shape, name), takes_part);
-            for &key in &batch.agents {
+            batch.declined.chunks_mut(SHUFFLED_TOGETHER).for_each(|run| self.random.shuffle(run));
+            for &key in batch.declined.iter().chain(&batch.fresh) {
                 let finished = self.visit(key, stage, shape, &batch);
                 while let Some(bidder) = self.passed_over.pop() {
                     self.order.set_blocked(self.books, bidder, false);
                 }
                 if !finished {
                     self.enqueue(&mut batches, key);
+                } else if self.books.agents[key].has_offerable() {
+                    remaining.push(key);
                 }
             }
         }
+        remaining.sort_unstable();
+        remaining
     }
 
     fn enqueue(&self, batches: &mut BTreeMap<Shape, Batch>, key: AgentKey) {
         let agent = &self.books.agents[key];
-        if !agent.has_shared_volumes && !self.demand.might_take(agent.free.sum()) {
+        if !self.demand.might_want(agent) {
             return;
         }
         let batch = batches.entry(self.shapes.of(agent)).or_default();
-        batch.agents.push(key);
+        match agent.decliners() {
+            [] => batch.fresh.push(key),
+            _ => batch.declined.push(key),
+        }
         batch.most.include(&agent.free);
     }
 
@@ -181,19 +168,16 @@ impl<'a> Passes<'a> {
         for bidder in holders.iter().flat_map(|role| demand.nodes[*role].bidders.clone()) {
             self.order.set_blocked(self.books, bidder, false);
         }
-        self.visits += 1;
-        for &leaf in agent.decliners() {
-            let bidder = demand.bidder_of(leaf).map(|index| demand.bidders[index].framework);
-            if let Some(framework) = bidder.or_else(|| Some(self.books.leaves.get(leaf)?.framework))
-            {
-                self.declined_in[framework.slot()] = self.visits;
-            }
-        }
+        let refusals = agent.refusals.clone();
+        let has_declined = |index: usize| {
+            let framework = demand.bidders[index].framework;
+            refusals.as_ref().is_some_and(|refusals| refusals.decliners.contains(framework))
+        };
 
-        let mut is_for_anyone = self.has_enough_unreserved(agent);
+        let mut is_for_anyone = demand.might_take(&agent.free.unreserved());
         let mut tries_left = usize::MAX;
         while let Some(index) = if is_for_anyone {
-            self.order.pick(|index| self.has_declined(index))
+            self.order.pick(has_declined)
         } else {
             self.order.pick_under(&holders)
         } {
@@ -202,7 +186,7 @@ impl<'a> Passes<'a> {
             }
             tries_left -= 1;
             let bidder = &demand.bidders[index];
-            if self.has_declined(index) {
+            if has_declined(index) {
                 self.pass_over(index);
                 continue;
             }
@@ -229,7 +213,7 @@ impl<'a> Passes<'a> {
 
             let agent = &self.books.agents[key];
             holders = demand.reservation_holders(self.books, agent);
-            is_for_anyone = self.has_enough_unreserved(agent);
+            is_for_anyone = demand.might_take(&agent.free.unreserved());
             if self.shapes.of(agent) != shape {
                 tries_left = tries_left.min(if self.fairness == Fairness::Drf {
                     TRIES_ON_LEFTOVERS
@@ -239,21 +223,6 @@ impl<'a> Passes<'a> {
             }
         }
         true
-    }
-
-    fn has_enough_unreserved(&self, agent: &Agent) -> bool {
-        match agent.free.is_simple() {
-            true => self.demand.might_take(agent.free.sum()),
-            false => self
-                .demand
-                .might_take(&agent.free.quantities_where(|entry| entry.reserved_to().is_none())),
-        }
-    }
-
-    /// Whether the bidder's framework has declined the agent at hand.
-    #[inline]
-    fn has_declined(&self, index: usize) -> bool {
-        self.declined_in[self.demand.bidders[index].framework.slot()] == self.visits
     }
 
     fn pass_over(&mut self, bidder: usize) {
@@ -274,13 +243,13 @@ impl<'a> Passes<'a> {
     fn serve_decliners(&mut self, key: AgentKey) {
         let agent = &self.books.agents[key];
         let Some(refusals) = agent.refusals.clone() else { return };
-        if !agent.has_shared_volumes && !self.demand.might_take(agent.free.sum()) {
+        if !self.demand.might_want(agent) {
             return;
         }
-        for &last in &refusals.decliners {
-            let Some(leaf) = self.books.leaves.get(last) else { continue };
+        for &Decliner { framework, leaf: last } in refusals.decliners.longest_ago_first() {
+            let Some(framework) = self.books.frameworks.rows.get(framework) else { continue };
             // A framework's roles take turns, so that the one it declined as comes last.
-            let leaves = self.books.frameworks[leaf.framework].leaves.clone();
+            let leaves = framework.leaves.clone();
             let turn = leaves.values().skip_while(|leaf| **leaf != last).skip(1);
             let turn = turn.chain(leaves.values().take_while(|leaf| **leaf != last)).chain([&last]);
             for index in turn.filter_map(|leaf| self.demand.bidder_of(*leaf)) {
@@ -304,18 +273,18 @@ impl<'a> Passes<'a> {
         // An ancestor's reservation that meets a guarantee frees the headroom kept for it.
         self.is_unsettled |= !bid.resources.is_simple() && !books.roles.dues.owed_below.is_empty();
 
-        let first_serial = books.next_offer - self.made.len() as u64;
         let on_agent = bid.request.is_none().then(|| books.agents[agent].offers.iter().rev());
         let earlier = (on_agent.into_iter().flatten())
-            .map_while(|serial| serial.checked_sub(first_serial).map(|at| at as usize))
-            .find(|at| self.made[*at].leaf == bidder.leaf && self.made[*at].request.is_none());
-        if let Some(at) = earlier {
-            let grown = Arc::make_mut(&mut self.made[at]);
+            .take_while(|serial| **serial >= self.first_serial)
+            .filter_map(|serial| books.offers.get(*serial))
+            .find(|offer| offer.leaf == bidder.leaf && offer.request.is_none());
+        if let Some(earlier) = earlier {
+            let mut grown = Offer::clone(earlier);
             grown.resources = grown.resources.plus(&bid.resources);
-            grown.chopped = merged_cuts(grown.chopped.take(), &bid);
-            return books.grow_offer(&self.made[at], &bid.resources);
+            grown.chopped = merged_cuts(grown.chopped, &bid);
+            return books.grow_offer(grown, &bid.resources);
         }
-        let offer = Arc::new(Offer {
+        let offer = Offer {
             id: OfferId { epoch: books.epoch, serial: books.next_offer },
             leaf: bidder.leaf,
             agent,
@@ -324,16 +293,15 @@ impl<'a> Passes<'a> {
             request: bid.request,
             created_at: self.now,
             cycle: self.number,
-        });
+        };
         books.next_offer += 1;
-        books.open_offer(&offer);
-        self.made.push(offer);
+        books.open_offer(offer);
     }
 }
 
 /// What is still cut from an offer after `later` is merged into it.
 fn merged_cuts(earlier: Option<Box<Chopped>>, later: &Bid) -> Option<Box<Chopped>> {
-    let (earlier, regained) = (earlier.unwrap_or_default(), later.resources.quantities());
+    let (earlier, regained) = (earlier.unwrap_or_default(), later.resources.sum());
     let later = later.chopped.clone().unwrap_or_default();
     let quota_limit = earlier.quota_limit.less(&regained).greater(&later.quota_limit);
     let quota_headroom = earlier.quota_headroom.less(&regained).greater(&later.quota_headroom);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use imbl::Vector;
 
 use super::Reason;
-use crate::allocator::{Allocator, Chopped, Event, Offer, RoleCounters, RoleKey, Version};
+use crate::allocator::{Allocator, Chopped, Event, LeafKey, Offer, RoleCounters, Version};
 use crate::resources::{Quantities, RoleName};
 
 const REPORTS_KEPT: usize = 100;
@@ -61,6 +61,13 @@ impl CycleLog {
     }
 }
 
+/// One cycle's offers to one leaf.
+struct Tally {
+    leaf: LeafKey,
+    offered: Quantities,
+    counters: RoleCounters,
+}
+
 impl RoleCounters {
     fn count(&mut self, offer: &Offer) {
         self.offers += 1;
@@ -70,57 +77,80 @@ impl RoleCounters {
         if let Some(chopped) = &offer.chopped {
             self.chopped_by_limit += u64::from(!chopped.quota_limit.is_empty());
             self.chopped_by_headroom += u64::from(!chopped.quota_headroom.is_empty());
-            self.chopped.get_or_insert_default().add(chopped);
+            self.chopped.add(chopped);
         }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.offers += other.offers;
+        let lopsided = self.lopsided.as_flattened_mut().iter_mut();
+        lopsided.zip(other.lopsided.as_flattened()).for_each(|(sum, count)| *sum += count);
+        self.chopped_by_limit += other.chopped_by_limit;
+        self.chopped_by_headroom += other.chopped_by_headroom;
+        self.chopped.add(&other.chopped);
     }
 }
 
 impl Allocator {
-    /// Sums up a cycle's offers, counts them, and announces them.
-    pub(super) fn report(&mut self, cycle: u64, offers: &[Arc<Offer>]) -> Report {
+    /// Sums up a cycle's offers, which begin at `first_serial`, counts them, and announces them.
+    pub(super) fn report(&mut self, cycle: u64, first_serial: u64) -> Report {
         let withheld = self.withheld.iter().filter(|(_, amounts)| !amounts.is_empty());
         let mut report = Report {
             cycle,
             policy_version: self.config.version,
             duration: Duration::ZERO,
-            offers: offers.len(),
+            offers: (self.next_offer - first_serial) as usize,
             offered: Quantities::NONE,
             lopsided_offers: 0,
             chopped: Chopped::default(),
             withheld: withheld.map(|(reason, amounts)| (*reason, amounts.clone())).collect(),
             roles: Vec::new(),
         };
-        if offers.is_empty() {
+        if report.offers == 0 {
             return report;
         }
 
-        let sizes = Arc::make_mut(&mut self.offer_sizes);
-        sizes.retain(&self.totals.total);
         let mut place_of_role = vec![None; self.roles.table.rows.slots()];
         let mut is_announced = vec![false; self.frameworks.rows.slots()];
-        for offer in offers {
-            let quantities = offer.resources.sum();
-            sizes.observe(quantities, offer.chopped.is_some());
-            report.offered += quantities;
-            report.lopsided_offers += usize::from(offer.lack().is_some());
-            offer.chopped.iter().for_each(|chopped| report.chopped.add(chopped));
+        for Tally { leaf, offered, counters } in self.tally_from(first_serial) {
+            report.offered += &offered;
+            report.lopsided_offers += counters.lopsided.as_flattened().iter().sum::<u64>() as usize;
+            report.chopped.add(&counters.chopped);
 
-            let leaf = &self.leaves[offer.leaf];
-            let key: RoleKey = leaf.role;
-            let role = &mut self.roles.table[key];
-            role.counters.count(offer);
-            let place = *place_of_role[key.slot()].get_or_insert_with(|| {
+            let leaf = &self.leaves[leaf];
+            let role = &mut self.roles.table[leaf.role];
+            role.counters.add(&counters);
+            let place = *place_of_role[leaf.role.slot()].get_or_insert_with(|| {
                 report.roles.push((role.name.clone(), 0, Quantities::NONE));
                 report.roles.len() - 1
             });
-            report.roles[place].1 += 1;
-            report.roles[place].2 += quantities;
+            report.roles[place].1 += counters.offers as usize;
+            report.roles[place].2 += &offered;
             if !std::mem::replace(&mut is_announced[leaf.framework.slot()], true) {
-                self.journal
-                    .events
-                    .push((self.frameworks[leaf.framework].id().clone(), Event::Offered));
+                let framework = self.frameworks[leaf.framework].id().clone();
+                self.journal.events.push((framework, Event::Offered));
             }
         }
         report
+    }
+
+    /// Also counts each offer's size.
+    fn tally_from(&mut self, first_serial: u64) -> Vec<Tally> {
+        let sizes = Arc::make_mut(&mut self.offer_sizes);
+        sizes.retain(&self.totals.total);
+        let mut place_of_leaf = vec![None; self.leaves.slots()];
+        let mut tallies =
+            Vec::with_capacity(place_of_leaf.len().min((self.next_offer - first_serial) as usize));
+        for (_, offer) in self.offers.from(first_serial) {
+            sizes.observe(offer.resources.sum(), offer.chopped.is_some());
+            let place = *place_of_leaf[offer.leaf.slot()].get_or_insert_with(|| {
+                let counters = RoleCounters::default();
+                tallies.push(Tally { leaf: offer.leaf, offered: Quantities::NONE, counters });
+                tallies.len() - 1
+            });
+            tallies[place].offered += offer.resources.sum();
+            tallies[place].counters.count(offer);
+        }
+        tallies
     }
 }

@@ -21,17 +21,18 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new(cluster: &Quantities) -> Self {
-        Self { custom: cluster.names().filter(|name| name.slot().is_none()).cloned().collect() }
+        Self { custom: cluster.custom_names().cloned().collect() }
     }
 
     #[inline]
     pub fn of(&self, agent: &Agent) -> Shape {
-        let bits =
-            |amounts: &Quantities| amounts.names().fold(0, |bits, name| bits | self.bit(name));
+        let bits = |amounts: &Quantities| {
+            amounts.custom_names().fold(amounts.slot_bits(), |bits, name| bits | self.bit(name))
+        };
         let free: u64 = bits(agent.free.sum());
         let unreserved = match agent.free.is_simple() {
             true => free,
-            false => bits(&agent.free.quantities_where(|entry| entry.reserved_to().is_none())),
+            false => bits(&agent.free.unreserved()),
         };
         Shape { size: Reverse(free.count_ones() + unreserved.count_ones()), free, unreserved }
     }

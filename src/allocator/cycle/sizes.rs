@@ -1,11 +1,14 @@
 //! How large offers have been since the process started.
 
+use std::collections::BTreeMap;
+
 use crate::resources::{Amount, Name, Quantities};
 
 #[derive(Clone, Debug)]
 pub struct OfferSizes {
-    /// The well-known names, in their slots, then any others. Each has whole, then chopped offers.
-    by_name: Vec<(Name, [Histogram; 2])>,
+    /// Each name has a histogram of whole offers, then one of chopped offers.
+    well_known: [(Name, [Histogram; 2]); 5],
+    custom: BTreeMap<Name, [Histogram; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -15,54 +18,63 @@ pub struct Histogram {
     /// One for each bound, not cumulative, and a last for anything larger.
     pub counts: Vec<u64>,
     pub sum: Amount,
+    /// By [`Amount::magnitude`]: how many bounds are of a lower one.
+    below: Vec<u8>,
 }
 
 impl OfferSizes {
     /// Each name, whether the offers were chopped, and their sizes.
     pub fn iter(&self) -> impl Iterator<Item = (&Name, bool, &Histogram)> {
-        self.by_name
-            .iter()
+        let well_known = self.well_known.iter().map(|(name, histograms)| (name, histograms));
+        well_known
+            .chain(&self.custom)
             .flat_map(|(name, [whole, chopped])| [(name, false, whole), (name, true, chopped)])
     }
 
     /// An offer without cpus or mem counts as 0 of them, since that is what an operator looks for.
     #[inline]
     pub(super) fn observe(&mut self, offer: &Quantities, chopped: bool) {
-        for name in [&Name::CPUS, &Name::MEM].into_iter().filter(|name| !offer.has(name)) {
-            self.count(name, Amount::ZERO, chopped);
+        for (name, histograms) in &mut self.well_known {
+            let amount = offer.get(name);
+            if !amount.is_zero() || *name == Name::CPUS || *name == Name::MEM {
+                histograms[usize::from(chopped)].count(amount);
+            }
         }
-        offer.iter().for_each(|(name, amount)| self.count(name, amount, chopped));
-    }
-
-    #[inline]
-    fn count(&mut self, name: &Name, amount: Amount, chopped: bool) {
-        let at = name.slot().or_else(|| self.by_name.iter().position(|(known, _)| known == name));
-        let at = at.unwrap_or_else(|| {
-            self.by_name.push(histograms(name.clone()));
-            self.by_name.len() - 1
-        });
-        let histogram = &mut self.by_name[at].1[usize::from(chopped)];
-        histogram.counts[histogram.bounds.partition_point(|bound| *bound < amount)] += 1;
-        histogram.sum += amount;
+        for name in offer.custom_names() {
+            let histograms = self.custom.entry(name.clone()).or_insert_with(|| histograms(name));
+            histograms[usize::from(chopped)].count(offer.get(name));
+        }
     }
 
     /// Forgets custom names that no agent has any more.
     pub(super) fn retain(&mut self, cluster: &Quantities) {
-        self.by_name.retain(|(name, _)| name.slot().is_some() || cluster.has(name));
+        self.custom.retain(|name, _| cluster.has(name));
+    }
+}
+
+impl Histogram {
+    #[inline]
+    fn count(&mut self, amount: Amount) {
+        // Each bound is at least twice the one before, so at most one is of the same magnitude.
+        let below =
+            self.below.get(amount.magnitude()).map_or(self.bounds.len(), |n| usize::from(*n));
+        let is_past_next = self.bounds.get(below).is_some_and(|bound| *bound < amount);
+        self.counts[below + usize::from(is_past_next)] += 1;
+        self.sum += amount;
     }
 }
 
 impl Default for OfferSizes {
     fn default() -> Self {
+        let names = [Name::CPUS, Name::MEM, Name::DISK, Name::GPUS, Name::PORTS];
         Self {
-            by_name: [Name::CPUS, Name::MEM, Name::DISK, Name::GPUS, Name::PORTS]
-                .map(histograms)
-                .into(),
+            well_known: names.map(|name| (name.clone(), histograms(&name))),
+            custom: BTreeMap::new(),
         }
     }
 }
 
-fn histograms(name: Name) -> (Name, [Histogram; 2]) {
+fn histograms(name: &Name) -> [Histogram; 2] {
     let powers = |first: u128, factor: u128, count: u32| {
         (0..count).map(move |n| Amount::whole(first * factor.pow(n)))
     };
@@ -77,6 +89,10 @@ fn histograms(name: Name) -> (Name, [Histogram; 2]) {
         "ports" => bounds.extend(powers(1, 4, 9)),
         _ => bounds.extend(powers(1, 4, 11)),
     }
-    let empty = Histogram { counts: vec![0; bounds.len() + 1], bounds, sum: Amount::ZERO };
-    (name, [empty.clone(), empty])
+    let magnitudes = 0..=bounds.last().map_or(0, |bound| bound.magnitude());
+    let below = magnitudes
+        .map(|own| bounds.partition_point(|bound| bound.magnitude() < own) as u8)
+        .collect();
+    let empty = Histogram { counts: vec![0; bounds.len() + 1], bounds, sum: Amount::ZERO, below };
+    [empty.clone(), empty]
 }

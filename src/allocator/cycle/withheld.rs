@@ -50,11 +50,11 @@ struct Assessor<'a> {
 }
 
 impl Withheld {
-    fn add(&mut self, reason: Reason, amounts: Quantities) {
+    fn add(&mut self, reason: Reason, amounts: &Quantities) {
         match self.0.iter_mut().find(|(known, _)| *known == reason) {
             _ if amounts.is_empty() => {}
-            Some((_, sum)) => *sum += &amounts,
-            None => self.0.push((reason, amounts)),
+            Some((_, sum)) => *sum += amounts,
+            None => self.0.push((reason, amounts.clone())),
         }
     }
 
@@ -87,7 +87,8 @@ impl Allocator {
             };
             let on_offer = if agent.has_shared_volumes { &agent.total } else { &agent.free };
             let held_by_quota = !self.config.quotas.is_empty()
-                && (withheld.is_by_quota() || on_offer.iter().any(is_inherited));
+                && (withheld.is_by_quota()
+                    || !on_offer.is_simple() && on_offer.iter().any(is_inherited));
             match (held_by_quota, self.agenda.held_by_quota.contains(&key)) {
                 (true, false) => drop(self.agenda.held_by_quota.insert(key)),
                 (false, true) => drop(self.agenda.held_by_quota.remove(&key)),
@@ -150,7 +151,7 @@ impl<'a> Assessor<'a> {
 
     fn assess(&self, books: &Allocator, agent: &Agent, withheld: &mut Withheld) {
         if !agent.is_open {
-            return withheld.add(Reason::AgentInactive, agent.free.quantities());
+            return withheld.add(Reason::AgentInactive, agent.free.sum());
         }
         let mut interested = (self.audiences.iter())
             .filter(|audience| {
@@ -158,13 +159,11 @@ impl<'a> Assessor<'a> {
             })
             .peekable();
         if interested.peek().is_none() {
-            return withheld.add(self.nobody, agent.free.quantities());
+            return withheld.add(self.nobody, agent.free.sum());
         }
 
-        let plain = agent.free.quantities_where(Entry::is_plain);
-        let revocable = agent
-            .free
-            .quantities_where(|entry| entry.is_revocable() && entry.reserved_to().is_none());
+        let plain = agent.free.plain();
+        let revocable = agent.free.unreserved().less(&plain);
         let (mut by_limits, mut uncut, mut takes_revocable) = (plain.clone(), plain.clone(), false);
         // Without quota or revocable resources, a second audience has nothing to add.
         let enough =
@@ -174,16 +173,19 @@ impl<'a> Assessor<'a> {
             uncut = uncut.lesser(&audience.by_limits_and_headroom);
             takes_revocable |= audience.revocable;
         }
-        withheld.add(Reason::QuotaLimit, plain.less(&by_limits));
-        withheld.add(Reason::QuotaHeadroom, by_limits.less(&uncut));
+        withheld.add(Reason::QuotaLimit, &plain.less(&by_limits));
+        withheld.add(Reason::QuotaHeadroom, &by_limits.less(&uncut));
         if !uncut.is_empty() {
-            withheld.add(self.last_obstacle(books, agent, |_| true), uncut);
+            withheld.add(self.last_obstacle(books, agent, |_| true), &uncut);
         }
         if !revocable.is_empty() {
             let obstacle = || self.last_obstacle(books, agent, |bidder| bidder.revocable);
-            withheld.add(if takes_revocable { obstacle() } else { Reason::NoDemand }, revocable);
+            withheld.add(if takes_revocable { obstacle() } else { Reason::NoDemand }, &revocable);
         }
 
+        if agent.free.is_simple() {
+            return;
+        }
         let mut owners: Vec<_> = agent.free.iter().filter_map(Entry::reserved_to).collect();
         owners.sort();
         owners.dedup();
@@ -204,15 +206,15 @@ impl<'a> Assessor<'a> {
         let Some(bidder) =
             bidders.iter().find(|bidder| books.is_hungry(bidder.leaf) && bidder.allows(agent))
         else {
-            return withheld.add(Reason::ReservedElsewhere, reserved.quantities());
+            return withheld.add(Reason::ReservedElsewhere, reserved.sum());
         };
         let chopped = books
             .chop_to_quota(bidder.role, reserved.clone(), Stage::Surplus)
             .and_then(|portion| portion.chopped);
         let cut = chopped.unwrap_or_default().quota_limit;
         let obstacle = self.last_obstacle(books, agent, |bidder| bidder.role_name.is_within(owner));
-        withheld.add(obstacle, reserved.quantities().less(&cut));
-        withheld.add(Reason::QuotaLimit, cut);
+        withheld.add(obstacle, &reserved.sum().less(&cut));
+        withheld.add(Reason::QuotaLimit, &cut);
     }
 
     /// For resources that some bidder could use, and quota did not cut: a filter, or else their size.
@@ -222,8 +224,7 @@ impl<'a> Assessor<'a> {
         agent: &Agent,
         could_use: impl Fn(&Bidder) -> bool,
     ) -> Reason {
-        let with_filters =
-            agent.filters().iter().filter_map(|filter| self.demand.bidder_of(filter.leaf));
+        let with_filters = agent.filtered_leaves().filter_map(|leaf| self.demand.bidder_of(leaf));
         let mut bidders = with_filters
             .map(|index| &self.demand.bidders[index])
             .filter(|bidder| could_use(bidder));

@@ -7,7 +7,7 @@ use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{AgentId, Held, LeafKey, Period, TaskState, Time};
+use super::{AgentId, Decliner, Held, LeafKey, Period, Refusals, TaskState, Time};
 use crate::allocator::Withheld;
 use crate::resources::{Entry, Name, Quantities, Resources};
 
@@ -55,26 +55,6 @@ pub struct Agent {
     pub withheld: Option<Arc<Withheld>>,
 }
 
-/// What frameworks have turned down on one agent.
-#[derive(Clone, Default)]
-pub struct Refusals {
-    /// Sorted by leaf.
-    pub filters: Vec<Filter>,
-    pub filter_timer: Option<Time>,
-    /// Longest ago first, one for each framework: the leaf that it last declined as.
-    pub decliners: Vec<LeafKey>,
-}
-
-/// Blocks any offer to `leaf` that `resources` contains.
-#[derive(Clone)]
-pub struct Filter {
-    pub leaf: LeafKey,
-    /// The filter is void once its leaf has another stamp, so a revive need not visit agents.
-    pub stamp: u64,
-    pub until: Time,
-    pub resources: Resources,
-}
-
 impl AgentSpec {
     /// The hostname counts as an attribute.
     pub fn attribute(&self, name: &str) -> Option<&str> {
@@ -116,12 +96,14 @@ impl Agent {
         part.has(&Name::CPUS) != part.has(&Name::MEM) && has(Name::CPUS) && has(Name::MEM)
     }
 
-    pub fn filters(&self) -> &[Filter] {
-        self.refusals.as_ref().map_or(&[], |refusals| &refusals.filters)
+    /// The leaves that have filters here, which may be void.
+    pub fn filtered_leaves(&self) -> impl Iterator<Item = LeafKey> {
+        self.refusals.iter().flat_map(|refusals| refusals.filters.leaves().iter())
     }
 
-    pub fn decliners(&self) -> &[LeafKey] {
-        self.refusals.as_ref().map_or(&[], |refusals| &refusals.decliners)
+    /// Longest ago first.
+    pub fn decliners(&self) -> &[Decliner] {
+        self.refusals.as_ref().map_or(&[], |refusals| refusals.decliners.longest_ago_first())
     }
 }
 
@@ -133,5 +115,5 @@ pub fn quantities_of<'a>(holdings: impl Iterator<Item = &'a Resources>) -> Quant
         sum += &resources.quantities_where(|entry| !entry.is_shared());
         shared = shared.plus(&resources.only(Entry::is_shared));
     }
-    sum.plus(&shared.quantities())
+    sum.plus(shared.sum())
 }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdMap;
 
 use super::{
     AgentKey, Constraints, FrameworkId, FrameworkKey, LeafKey, Period, RequestName, RoleKey, Task,
     TaskId, Time, Usage,
 };
+use crate::allocator::table::Serials;
 use crate::limits;
 use crate::resources::{Minimum, RoleName};
 
@@ -40,8 +41,7 @@ pub struct Framework {
     pub leaves: Arc<BTreeMap<RoleName, LeafKey>>,
     pub requests: OrdMap<RequestName, Request>,
     pub tasks: OrdMap<TaskId, Held>,
-    /// Serial numbers.
-    pub offers: OrdSet<u64>,
+    pub offers: Serials<()>,
     /// How many of those answer requests.
     pub requested_offers: u32,
     pub usage: Usage,
@@ -89,6 +89,7 @@ pub struct Leaf {
     /// The framework's wishes for this role, with the general ones filled in.
     pub wishes: Wishes,
     pub revocable: bool,
+    /// Its filters from before this stamp are void.
     pub filter_stamp: u64,
     pub conduct: Conduct,
 }

@@ -44,9 +44,10 @@ pub enum Lack {
 
 impl Offer {
     /// An unrequested offer with cpus but no mem, or mem but no cpus, is lopsided.
+    #[inline]
     pub fn lack(&self) -> Option<Lack> {
-        let has = |name: Name| self.resources.sum().has(&name);
-        match (has(Name::CPUS), has(Name::MEM)) {
+        let sum = self.resources.sum();
+        match (sum.has(&Name::CPUS), sum.has(&Name::MEM)) {
             _ if self.request.is_some() => None,
             (true, false) => Some(Lack::Mem),
             (false, true) => Some(Lack::Cpus),

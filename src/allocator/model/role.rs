@@ -68,7 +68,7 @@ pub struct RoleCounters {
     pub lopsided: [[u64; 2]; 2],
     pub chopped_by_limit: u64,
     pub chopped_by_headroom: u64,
-    pub chopped: Option<Box<Chopped>>,
+    pub chopped: Chopped,
 }
 
 impl Role {

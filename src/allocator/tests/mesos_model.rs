@@ -133,7 +133,7 @@ impl Model {
         let given = guaranteed.plus(&extra.lesser(&available.less(required)));
         let given = given.iter().map(|(name, amount)| Entry::scalar(name, amount)).collect();
         let offer = usable.only(|entry| !is_plain(entry)).plus(&given);
-        self.minimum.is_met_by(&offer.quantities()).then_some((offer, guaranteed))
+        self.minimum.is_met_by(offer.sum()).then_some((offer, guaranteed))
     }
 
     fn charge(&mut self, role: &str, framework: &str, agent: usize, resources: &Resources) {

@@ -5,6 +5,7 @@ mod fairness;
 mod mesos;
 mod mesos_model;
 mod simulation;
+mod structures;
 
 /// How much work a seeded test does: `brief`, unless the environment variable says otherwise.
 fn effort(variable: &str, brief: u64) -> u64 {

@@ -68,10 +68,7 @@ impl OfferStatsOut {
             counts.clone_from(&histogram.counts);
         }
         let mut chopped = Chopped::default();
-        for cut in books.roles(None).filter_map(|role| role.counters.chopped.as_deref()) {
-            chopped.quota_limit += &cut.quota_limit;
-            chopped.quota_headroom += &cut.quota_headroom;
-        }
+        books.roles(None).for_each(|role| chopped.add(&role.counters.chopped));
         let latest = books.cycles().newest_first().next();
         let cycles = books.cycles().newest_first().map(|report| CycleCountsOut {
             cycle: report.cycle,

@@ -124,10 +124,10 @@ impl AgentOut {
             reachable: agent.reachable,
             overcommitted: agent.overcommitted,
             drained: agent.is_drained(),
-            total: agent.total.quantities(),
+            total: agent.total.sum().clone(),
             allocated: usage.allocated,
             offered: usage.offered,
-            available: agent.free.quantities(),
+            available: agent.free.sum().clone(),
         }
     }
 }

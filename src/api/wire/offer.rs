@@ -174,7 +174,7 @@ impl OfferOut {
             hostname: agent.hostname.clone(),
             attributes: agent.attributes.clone(),
             resources: offer.resources.clone(),
-            quantities: offer.resources.quantities(),
+            quantities: offer.resources.sum().clone(),
             chopped: offer.chopped.as_deref().cloned().unwrap_or_default(),
             request: offer.request.as_ref().map(|(name, _)| name.clone()),
             created_at: offer.created_at,
@@ -191,7 +191,7 @@ impl TaskOut {
             framework,
             role,
             agent,
-            quantities: resources.quantities(),
+            quantities: resources.sum().clone(),
             resources,
             labels,
             launched_at,
@@ -267,7 +267,7 @@ impl OperationIn {
             },
             OperationKind::ShrinkVolume => Operation::ShrinkVolume {
                 volume: operand("volume", &mut self.volume)?,
-                subtract: needed("subtract", &mut self.subtract)?.0.quantities().get(&Name::DISK),
+                subtract: needed("subtract", &mut self.subtract)?.0.sum().get(&Name::DISK),
             },
             OperationKind::Launch => {
                 let launch = |Object(task): Object<LaunchIn>| Launch {

@@ -122,9 +122,8 @@ impl Workload {
 
     /// Fails unless the first cycle's offers are right, so that a fast wrong answer does not pass.
     pub fn check(self, books: &Allocator, report: &Report) -> anyhow::Result<()> {
-        let recount = books
-            .offers(None)
-            .fold(Quantities::NONE, |sum, offer| sum.plus(&offer.resources.quantities()));
+        let recount =
+            books.offers(None).fold(Quantities::NONE, |sum, offer| sum.plus(offer.resources.sum()));
         ensure!(
             books.offer_count() == report.offers && recount == report.offered,
             "the report does not match the offers"

@@ -70,7 +70,7 @@ fn finding(origin: &Origin, observed: String, lower: Option<Minimum>) -> Finding
 
 /// Minimums that no agent could meet even when empty.
 fn unreachable(books: &Allocator, audience: &Audience) -> BTreeMap<Origin, Finding> {
-    let sizes = books.agents_unordered().map(|agent| agent.total.quantities());
+    let sizes = books.agents_unordered().map(|agent| agent.total.sum());
     let sizes: FxHashSet<_> = sizes.filter(|size| !size.is_empty()).collect();
     let takers = audience.bidders().iter().filter(|bidder| bidder.takes_unasked);
     let mut minimums: BTreeMap<_, _> =
@@ -116,7 +116,7 @@ fn stranded<'a>(books: &'a Allocator, audience: &'a Audience) -> BTreeMap<Origin
         {
             continue;
         }
-        let (piece, minimum) = (candidate.quantities(), &attempt.bidder.minimum);
+        let (piece, minimum) = (candidate.sum(), &attempt.bidder.minimum);
         let mut alternatives = minimum.alternatives().iter();
         let Some(nearest) = alternatives.position(|one| is_useful(&piece, one, agent, &origin))
         else {

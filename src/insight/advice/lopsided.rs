@@ -76,17 +76,22 @@ impl<'a> Evidence<'a> {
         let mut open = BTreeMap::<LeafKey, (Quantities, bool)>::new();
         for offer in books.offers_on(agent).filter(|offer| offer.request.is_none()) {
             let (amounts, chopped) = open.entry(offer.leaf).or_default();
-            *amounts += &offer.resources.quantities();
+            *amounts += offer.resources.sum();
             *chopped |= offer.chopped.is_some();
         }
-        let decliners = agent.decliners().iter().rev().filter(|leaf| !open.contains_key(leaf));
+        let decliners = agent
+            .decliners()
+            .iter()
+            .rev()
+            .map(|last| &last.leaf)
+            .filter(|leaf| !open.contains_key(leaf));
         for bidder in decliners.filter_map(|leaf| audience.bidder(*leaf)).take(DECLINERS_ASKED) {
             let (resources, chopped) = match books.best_bid(bidder, agent) {
                 Ok(bid) if bid.request.is_none() => (bid.resources, bid.chopped),
                 Err(Miss { reason: Reason::Filtered, candidate, chopped }) => (candidate, chopped),
                 _ => continue,
             };
-            self.judge(books, agent, bidder, resources.quantities(), chopped.is_some());
+            self.judge(books, agent, bidder, resources.sum().clone(), chopped.is_some());
         }
         for (leaf, (amounts, chopped)) in open {
             if let Some(bidder) = audience.bidder(leaf) {

@@ -76,8 +76,8 @@ fn is_cpus_or_mem(name: &Name) -> bool {
 fn minimum_of(alternatives: impl IntoIterator<Item = Bounds>) -> Option<Minimum> {
     let mut kept: Vec<Bounds> = Vec::new();
     for alternative in alternatives {
-        if !kept.iter().any(|easier| easier.is_met_by(&alternative.quantities())) {
-            kept.retain(|harder| !alternative.is_met_by(&harder.quantities()));
+        if !kept.iter().any(|easier| easier.is_met_by(alternative.quantities())) {
+            kept.retain(|harder| !alternative.is_met_by(harder.quantities()));
             kept.push(alternative);
         }
     }

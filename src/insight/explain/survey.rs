@@ -107,7 +107,7 @@ impl<'a> Surveyor<'a, '_> {
         if !agent.is_open {
             self.survey.first_closed.get_or_insert(agent);
             self.survey.unreachable += usize::from(!agent.reachable);
-            self.add(Reason::AgentInactive, &agent.free.quantities(), None);
+            self.add(Reason::AgentInactive, agent.free.sum(), None);
             return Reason::AgentInactive;
         }
         let attempt = self.audience.furthest(agent);
@@ -119,7 +119,7 @@ impl<'a> Surveyor<'a, '_> {
             Some(attempt) => self.sort_out_free(agent, attempt, &holdings),
             None if self.own.is_empty() && agent.free.is_empty() => holdings.reason(),
             None => {
-                self.add(self.unwanted, &agent.free.quantities(), None);
+                self.add(self.unwanted, agent.free.sum(), None);
                 self.unwanted
             }
         };
@@ -131,7 +131,7 @@ impl<'a> Surveyor<'a, '_> {
         let mut holdings = Holdings::default();
         let mut offered = Quantities::NONE;
         for offer in books.offers_on(agent) {
-            let amounts = offer.resources.quantities();
+            let amounts = offer.resources.sum();
             offered += &amounts;
             if self.own.contains(&offer.leaf) {
                 holdings.has_own_offer = true;
@@ -149,14 +149,14 @@ impl<'a> Surveyor<'a, '_> {
         // By subtraction where that is exact, to spare a walk over every task in the cluster.
         holdings.in_tasks = match agent.overcommitted || agent.has_shared_volumes {
             true => agent.allocated(),
-            false => agent.total.quantities().less(&agent.free.quantities()).less(&offered),
+            false => agent.total.sum().less(agent.free.sum()).less(&offered),
         };
         self.survey.overcommitted += usize::from(agent.overcommitted);
         self.add(Reason::InUse, &holdings.in_tasks, None);
         if self.tasks_left > 0 {
             self.tasks_left = self.tasks_left.saturating_sub(agent.tasks.len());
             for held in agent.tasks.iter().take(MOST_TASKS) {
-                let share = dominant_share(books, &held.task.resources.quantities());
+                let share = dominant_share(books, held.task.resources.sum());
                 let holders = &mut self.tally(Reason::InUse).leaves;
                 held.place.iter().for_each(|(_, leaf)| *holders.entry(*leaf).or_default() += share);
             }
@@ -167,7 +167,7 @@ impl<'a> Surveyor<'a, '_> {
     fn sort_out_free(&mut self, agent: &'a Agent, attempt: Attempt, held: &Holdings) -> Reason {
         let (bidder, leaf) = (attempt.bidder, Some(attempt.bidder.leaf));
         if attempt.reason() == Reason::Constraints {
-            self.add(Reason::Constraints, &agent.free.quantities(), leaf);
+            self.add(Reason::Constraints, agent.free.sum(), leaf);
             self.tally(Reason::Constraints).leaves.entry(bidder.leaf).or_default();
             return Reason::Constraints;
         }
@@ -175,13 +175,13 @@ impl<'a> Surveyor<'a, '_> {
         let miss = match attempt.outcome {
             Ok(bid) => {
                 self.add_cuts(bid.chopped.as_deref(), leaf);
-                self.add(Reason::Eligible, &bid.resources.quantities(), leaf);
+                self.add(Reason::Eligible, bid.resources.sum(), leaf);
                 return Reason::Eligible;
             }
             Err(miss) => miss,
         };
         self.add_cuts(miss.chopped.as_deref(), leaf);
-        let candidate = miss.candidate.quantities();
+        let candidate = miss.candidate.sum();
         match miss.reason {
             Reason::Filtered => {
                 let ends = bidder.filters(agent).map(|filter| filter.until);
@@ -231,7 +231,7 @@ impl<'a> Surveyor<'a, '_> {
             self.survey.largest_scrap = Some((share, scrap.clone()));
         }
         self.survey.could_ever_fit =
-            self.survey.could_ever_fit || self.would_do(bidder, &agent.total.quantities());
+            self.survey.could_ever_fit || self.would_do(bidder, agent.total.sum());
     }
 
     /// A piece is too small because of the minimum, or because others have the rest of the agent.
@@ -243,7 +243,7 @@ impl<'a> Surveyor<'a, '_> {
         unusable: Option<(Reason, Quantities)>,
     ) -> Reason {
         let cut = miss.chopped.as_deref().map(|cut| cut.quota_limit.plus(&cut.quota_headroom));
-        let free = miss.candidate.quantities().plus(&cut.unwrap_or_default());
+        let free = miss.candidate.sum().plus(&cut.unwrap_or_default());
         let would_do_with = |more: &Quantities| self.would_do(bidder, &free.plus(more));
         if would_do_with(&held.offered_to_others) {
             return Reason::OfferedElsewhere;

@@ -76,6 +76,21 @@ fn bounds() -> impl Strategy<Value = Bounds> {
         .prop_map(|amounts| amounts.iter().map(|(name, amount)| (name, *amount)).collect())
 }
 
+fn names() -> [Name; 3] {
+    [Name::MEM, Name::PORTS, Name::new("fpgas").unwrap()]
+}
+
+/// One for each of `names`.
+fn wide_amounts() -> impl Strategy<Value = [Amount; 3]> {
+    let edges = [1 << 62, (1 << 63) - 1, 1 << 63, u64::MAX].map(Amount::thousandths);
+    prop::array::uniform3(prop_oneof![
+        3 => Just(Amount::ZERO),
+        1 => amount(),
+        2 => prop::sample::select(edges.to_vec()),
+        1 => Just(Amount::whole(1 << 70)),
+    ])
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -89,7 +104,7 @@ proptest! {
         let b = b.without(&a.only(|entry| !entry.is_scalar())).0;
         let sum = a.plus(&b);
         prop_assert_eq!(&sum, &b.plus(&a));
-        prop_assert_eq!(sum.quantities(), a.quantities().plus(&b.quantities()));
+        prop_assert_eq!(sum.sum(), &a.sum().plus(b.sum()));
         prop_assert!(sum.contains(&a) && sum.contains(&b));
         prop_assert_eq!(sum.minus(&b), Some(a));
     }
@@ -106,11 +121,11 @@ proptest! {
     fn chopping_stays_within_its_target_and_loses_nothing(all in resources(), most in bounds()) {
         let target = most.quantities();
         let kept = all.chopped_to(&target);
-        prop_assert!(target.covers(&kept.quantities()));
+        prop_assert!(target.covers(kept.sum()));
         let rest = all.minus(&kept).unwrap();
         prop_assert_eq!(rest.plus(&kept), all);
 
-        let room = target.less(&kept.quantities());
+        let room = target.less(kept.sum());
         for entry in rest.iter() {
             let least = match entry {
                 _ if entry.is_whole_only() => entry.amount(),
@@ -130,7 +145,7 @@ proptest! {
             prop_assert_eq!(found.is_some(), is_there);
             if let Some(found) = found {
                 prop_assert!(pool.contains(&found));
-                prop_assert_eq!(found.quantities(), Resources::from(wanted).quantities());
+                prop_assert_eq!(found.sum(), &Quantities::from_iter([(name, wanted.amount())]));
             }
         }
     }
@@ -177,11 +192,37 @@ proptest! {
 
     #[test]
     fn quantities_subtract_down_to_zero(a in bounds(), b in bounds()) {
-        let (a, b): (Quantities, _) = (a.quantities(), b.quantities());
+        let (a, b) = (a.quantities().clone(), b.quantities().clone());
         prop_assert_eq!(&a.plus(&b).less(&b), &a);
         prop_assert_eq!(a.less(&b).plus(&b), a.greater(&b));
         prop_assert_eq!(a.less(&a.less(&b)), a.lesser(&b));
         prop_assert_eq!(a.covers(&b), b.less(&a).is_empty());
+    }
+
+    #[test]
+    fn quantities_are_exact_at_any_size(a in wide_amounts(), b in wide_amounts()) {
+        let of = |amounts| names().iter().zip(amounts).collect::<Quantities>();
+        let (left, right) = (of(a), of(b));
+        let pairs = || a.into_iter().zip(b);
+        let each = |operation: fn(Amount, Amount) -> Amount| -> Quantities {
+            names().iter().zip(pairs().map(|(a, b)| operation(a, b))).collect()
+        };
+        prop_assert_eq!(names().map(|name| left.get(&name)), a);
+        prop_assert_eq!(left.iter().collect::<Quantities>(), left.clone());
+        prop_assert_eq!(left.plus(&right), each(|a, b| a + b));
+        prop_assert_eq!(left.less(&right), each(Amount::less));
+        prop_assert_eq!(left.lesser(&right), each(Amount::min));
+        prop_assert_eq!(left.greater(&right), each(Amount::max));
+        prop_assert_eq!(left.covers(&right), pairs().all(|(a, b)| a >= b));
+        prop_assert_eq!(left.overlaps(&right), pairs().any(|(a, b)| !a.min(b).is_zero()));
+
+        let mut sum = left.clone();
+        sum += &right;
+        prop_assert_eq!(&sum, &left.plus(&right));
+        sum -= &right;
+        prop_assert_eq!(&sum, &left);
+        sum.lower_to(&right, &right);
+        prop_assert_eq!(sum, each(|a, b| if b.is_zero() { a } else { a.min(b) }));
     }
 
     #[test]

@@ -103,7 +103,7 @@ pub fn check(books: &Allocator) {
         reserved: of_totals(&|_, entry| entry.reserved_to().is_some()),
         capacity: of_totals(&|agent, entry| agent.is_open && !entry.is_revocable()),
         usage: usage(holdings, |_| true),
-        available: sum_over_agents(books, |agent| agent.free.quantities()),
+        available: sum_over_agents(books, |agent| agent.free.sum().clone()),
         headroom: sum_over_agents(books, |agent| {
             agent.free.quantities_where(|entry| agent.is_open && entry.is_plain())
         }),
@@ -167,7 +167,7 @@ fn check_framework(books: &Allocator, framework: &Framework, holdings: &[Holding
         books.frameworks[books.leaves[offer.leaf].framework].id() == id
     };
     let offers = || books.offers(None).filter(is_own);
-    assert!(offers().map(|offer| &offer.id.serial).eq(&framework.offers), "{id}");
+    assert!(offers().map(|offer| offer.id.serial).eq(framework.offers.serials()), "{id}");
     let requested = || offers().filter_map(|offer| offer.request.as_ref());
     assert_eq!(framework.requested_offers as usize, requested().count(), "{id}");
     for request in framework.requests.values() {

@@ -91,7 +91,10 @@ impl Simulation {
 fn describe(books: &Allocator) -> Vec<String> {
     let mut lines = stored::describe(books);
     lines.extend(books.agents(None).map(|agent| {
-        let filters = agent.filters().iter().map(|f| (f.leaf, f.stamp, f.until, &f.resources));
+        let filters = agent
+            .refusals
+            .iter()
+            .flat_map(|refusals| agent.filtered_leaves().map(|leaf| refusals.filters.of(leaf)));
         let refusals = (filters.collect::<Vec<_>>(), agent.decliners());
         format!("{:?}", (agent.id(), &agent.free, agent.reachable, agent.last_seen, refusals))
     }));

@@ -68,7 +68,7 @@ fn check_new(books: &Allocator, offer: &Offer) {
     assert!(constraints.is_none_or(|all| all.allow(&books.agents[offer.agent].spec)), "{id}");
     assert!(spec.revocable || !offer.resources.iter().any(Entry::is_revocable), "{id}");
 
-    let amounts = offer.resources.quantities();
+    let amounts = offer.resources.sum();
     if let Some((name, _)) = &offer.request {
         let shapes = framework.requests[name].spec.alternatives.alternatives();
         assert!(shapes.iter().any(|shape| shape.quantities() == amounts), "{id} has another shape");

@@ -30,12 +30,12 @@ impl Dice<'_> {
     pub fn task(&mut self, pool: &Resources) -> Launch {
         let mut resources = self.part(pool, |_| true);
         for extra in [self.part(pool, |_| true), self.part(pool, Entry::is_volume)] {
-            if self.one_in(2) && !extra.quantities().overlaps(&resources.quantities()) {
+            if self.one_in(2) && !extra.sum().overlaps(resources.sum()) {
                 resources = resources.plus(&extra);
             }
         }
         if self.one_in(4) {
-            resources = read(&json!(resources.quantities()));
+            resources = read(&json!(resources.sum()));
         }
         Launch { id: self.name("t", 200), resources, labels: Labels::new() }
     }

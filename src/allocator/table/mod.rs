@@ -1,15 +1,25 @@
 //! Copy-on-write tables: a clone shares everything, and a write copies only the path to its row.
 
+mod key_set;
+mod serials;
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Bound, Index, IndexMut};
-use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
+// It has no weak count, so checking that a row is unshared is a plain load, not a locked one.
+use triomphe::Arc;
 
-const WIDTH: usize = 32;
+pub use self::key_set::KeySet;
+pub use self::serials::Serials;
+
+/// A write copies its row's whole chunk. In return, neighbours stay side by side in memory however
+/// often they change, and a cycle, which changes most of them, allocates little.
+const CHUNK_ROWS: usize = 8;
+const PAGE_CHUNKS: usize = 32;
 
 /// A handle on one row. The generation keeps it from naming a later row in the same slot.
 pub struct Key<T> {
@@ -18,13 +28,14 @@ pub struct Key<T> {
     row: PhantomData<fn() -> T>,
 }
 
+#[derive(Clone)]
 struct Row<T> {
     generation: u32,
     value: T,
 }
 
-type Chunk<T> = [Option<Arc<Row<T>>>; WIDTH];
-type Page<T> = [Option<Arc<Chunk<T>>>; WIDTH];
+type Chunk<T> = [Option<Row<T>>; CHUNK_ROWS];
+type Page<T> = [Option<Arc<Chunk<T>>>; PAGE_CHUNKS];
 
 /// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
 pub struct Slab<T> {
@@ -40,7 +51,8 @@ impl<T> Key<T> {
     }
 
     fn place(self) -> (usize, usize, usize) {
-        (self.slot() / WIDTH / WIDTH, self.slot() / WIDTH % WIDTH, self.slot() % WIDTH)
+        let chunk = self.slot() / CHUNK_ROWS;
+        (chunk / PAGE_CHUNKS, chunk % PAGE_CHUNKS, self.slot() % CHUNK_ROWS)
     }
 }
 
@@ -72,7 +84,7 @@ impl<T: Clone> Slab<T> {
         if key.place().0 == self.pages.len() {
             self.pages.push(Arc::default());
         }
-        *self.cell(key) = Some(Arc::new(Row { generation: key.generation, value }));
+        *self.cell(key) = Some(Row { generation: key.generation, value });
         key
     }
 
@@ -93,7 +105,7 @@ impl<T: Clone> Slab<T> {
     }
 
     #[inline]
-    fn cell(&mut self, key: Key<T>) -> &mut Option<Arc<Row<T>>> {
+    fn cell(&mut self, key: Key<T>) -> &mut Option<Row<T>> {
         let (page, chunk, cell) = key.place();
         let chunk = Arc::make_mut(&mut self.pages[page])[chunk].get_or_insert_default();
         &mut Arc::make_mut(chunk)[cell]
@@ -113,7 +125,7 @@ impl<T: Clone> IndexMut<Key<T>> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
         let row = self.cell(key).as_mut().filter(|row| row.generation == key.generation);
-        &mut Arc::make_mut(row.expect("the books hold no key of a removed row")).value
+        &mut row.expect("the books hold no key of a removed row").value
     }
 }
 
@@ -188,12 +200,6 @@ impl<T> Default for Slab<T> {
 impl<T> Clone for Slab<T> {
     fn clone(&self) -> Self {
         Self { pages: self.pages.clone(), vacant: self.vacant.clone(), slots: self.slots }
-    }
-}
-
-impl<T: Clone> Clone for Row<T> {
-    fn clone(&self) -> Self {
-        Self { generation: self.generation, value: self.value.clone() }
     }
 }
 

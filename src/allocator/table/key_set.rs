@@ -1,0 +1,86 @@
+//! Sets of keys, at a bit for each where the keys are neighbours.
+
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+
+use super::Key;
+
+/// A generation in the upper half, and a slot divided by 64 in the lower.
+type Block = u64;
+
+pub struct KeySet<T> {
+    /// Sorted by block. No word is zero.
+    words: SmallVec<[(Block, u64); 4]>,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T> KeySet<T> {
+    #[inline]
+    pub fn contains(&self, key: Key<T>) -> bool {
+        let (block, bit) = place(key);
+        self.word(block) & bit != 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Key<T>> {
+        self.words.iter().flat_map(|&(block, word)| {
+            let (generation, first) = ((block >> 32) as u32, block as u32 * u64::BITS);
+            let bits = (0..u64::BITS).filter(move |bit| word >> bit & 1 == 1);
+            bits.map(move |bit| Key { slot: first + bit, generation, row: PhantomData })
+        })
+    }
+
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.words.iter().all(|(block, word)| word & !other.word(*block) == 0)
+    }
+
+    pub fn insert(&mut self, key: Key<T>) {
+        let (block, bit) = place(key);
+        match self.find(block) {
+            Ok(at) => self.words[at].1 |= bit,
+            Err(at) => self.words.insert(at, (block, bit)),
+        }
+    }
+
+    pub fn remove(&mut self, key: Key<T>) {
+        let (block, bit) = place(key);
+        let Ok(at) = self.find(block) else { return };
+        self.words[at].1 &= !bit;
+        if self.words[at].1 == 0 {
+            self.words.remove(at);
+        }
+    }
+
+    #[inline]
+    fn word(&self, block: Block) -> u64 {
+        self.find(block).map_or(0, |at| self.words[at].1)
+    }
+
+    #[inline]
+    fn find(&self, block: Block) -> Result<usize, usize> {
+        self.words.binary_search_by_key(&block, |(block, _)| *block)
+    }
+}
+
+#[inline]
+fn place<T>(key: Key<T>) -> (Block, u64) {
+    (u64::from(key.generation) << 32 | u64::from(key.slot / u64::BITS), 1 << (key.slot % u64::BITS))
+}
+
+// By hand because deriving would ask the same traits of `T`.
+
+impl<T> Default for KeySet<T> {
+    fn default() -> Self {
+        Self { words: SmallVec::new(), row: PhantomData }
+    }
+}
+
+impl<T> Clone for KeySet<T> {
+    fn clone(&self) -> Self {
+        Self { words: self.words.clone(), row: PhantomData }
+    }
+}

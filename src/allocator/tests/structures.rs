@@ -1,0 +1,143 @@
+//! The containers that are built for speed, each against the plain one that it stands in for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::cluster::{Cluster, parse};
+use crate::allocator::table::{KeySet, Serials, Slab};
+use crate::allocator::*;
+use crate::resources::{Amount, Name, Resources};
+
+#[test]
+fn serials_behave_as_a_map_and_leave_their_clones_alone() {
+    let mut rng = Rng::with_seed(1);
+    let (mut serials, mut model) = (Serials::default(), BTreeMap::new());
+    let (mut clones, mut newest) = (Vec::new(), 0);
+    for step in 0..6000 {
+        let some = rng.u64(..=newest + 1);
+        // It fills and drains by turns, so that runs are sealed, thinned out and emptied.
+        if rng.f64() < [0.8, 0.1][step / 1000 % 2] {
+            newest += rng.u64(1..3);
+            serials.push(newest, step);
+            model.insert(newest, step);
+        } else {
+            let serial = model.range(some..).next().map_or(some, |(serial, _)| *serial);
+            serials.remove(serial);
+            model.remove(&serial);
+        }
+        for value in serials.get_mut(some).into_iter().chain(model.get_mut(&some)) {
+            *value += 1;
+        }
+        assert_eq!((serials.len(), serials.first()), (model.len(), model.values().next()));
+        assert_eq!(serials.get(some), model.get(&some));
+        if step % 50 == 0 {
+            clones.push((serials.clone(), model.clone(), some));
+        }
+    }
+    for (serials, model, first) in clones {
+        assert!(
+            serials.from(first).eq(model.range(first..).map(|(serial, value)| (*serial, value)))
+        );
+        assert!(serials.serials().rev().eq(model.into_keys().rev()));
+    }
+}
+
+#[test]
+fn a_key_set_tells_apart_keys_of_one_slot() {
+    let mut rng = Rng::with_seed(1);
+    let mut slab = Slab::default();
+    let mut keys: Vec<_> = (0..400).map(|_| slab.insert(())).collect();
+    for _ in 0..400 {
+        slab.remove(keys[rng.usize(..keys.len())]);
+        keys.push(slab.insert(()));
+    }
+    let (mut set, mut model) = (KeySet::default(), BTreeSet::new());
+    for _ in 0..1500 {
+        let (before, key) = (set.clone(), keys[rng.usize(..keys.len())]);
+        assert_eq!(set.contains(key), model.contains(&key));
+        let is_added = model.insert(key);
+        if is_added {
+            set.insert(key);
+        } else {
+            set.remove(key);
+            model.remove(&key);
+        }
+        assert_eq!((before.is_subset(&set), set.is_subset(&before)), (is_added, !is_added));
+    }
+    assert_eq!(set.iter().collect::<BTreeSet<_>>(), model);
+    model.into_iter().for_each(|key| set.remove(key));
+    assert!(set.is_empty());
+}
+
+#[test]
+fn the_summary_of_filters_agrees_with_their_list() {
+    let mut cluster = Cluster::new(Fairness::Hdrf, "");
+    cluster.framework("f", &["a", "b", "c"]);
+    let leaves: Vec<_> = cluster.books.leaves.iter().map(|(key, _)| key).collect();
+    let sizes =
+        ["cpus:1", "cpus:2;mem:1", "cpus:1;mem:2", "cpus:2;mem:2;ports:[1-2]", "ports:[2-3]"];
+    let sizes = sizes.map(parse::<Resources>);
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut filters, mut model) = (Filters::default(), Vec::new());
+        let (mut revived, mut stamp, mut now) = ([0; 3], 0, Time(0));
+        for _ in 0..12 {
+            let who = rng.usize(..leaves.len());
+            match rng.u8(..6) {
+                0 => (revived[who], stamp) = (stamp + 1, stamp + 1),
+                1 => {
+                    now = now + Period::millis(2);
+                    filters = filters.only(|filter| filter.until > now);
+                    model.retain(|filter: &Filter| filter.until > now);
+                }
+                _ => {
+                    let until = now + Period::millis(rng.u64(1..6));
+                    let resources = sizes[rng.usize(..sizes.len())].clone();
+                    let filter = Filter { leaf: leaves[who], stamp, until, resources };
+                    model.push(filter.clone());
+                    filters.add(filter, revived[who]);
+                }
+            }
+            for (&leaf, revived) in leaves.iter().zip(revived) {
+                let live = || model.iter().filter(|it| it.leaf == leaf && it.stamp >= revived);
+                for size in &sizes {
+                    let is_blocked = live().any(|filter| filter.resources.contains(size));
+                    assert_eq!(filters.block(leaf, revived, size), is_blocked, "seed {seed}");
+                }
+                assert!(filters.of(leaf).iter().all(|it| filters.first_end() <= Some(it.until)));
+            }
+        }
+    }
+}
+
+#[test]
+fn an_offer_is_counted_in_the_first_bucket_that_holds_it() {
+    let mut cluster = Cluster::new(Fairness::Hdrf, "");
+    cluster.framework("f", &["a"]);
+    let mut sizes = vec![(Name::new("fpgas").unwrap(), Amount::whole(5))];
+    let histograms = cluster.books.offer_sizes().iter();
+    for (name, _, histogram) in histograms.filter(|(name, cut, _)| !cut && **name != Name::PORTS) {
+        let tiny = Amount::thousandths(1);
+        for &bound in &histogram.bounds[1..] {
+            let near = [bound.less(tiny), bound, bound + tiny, bound + bound + bound];
+            sizes.extend(near.map(|amount| (name.clone(), amount)));
+        }
+    }
+    for (n, (name, amount)) in sizes.iter().enumerate() {
+        cluster.agent(&format!("a{n}"), &format!("{name}:{amount}"));
+    }
+    assert_eq!(cluster.cycle(Trigger::Tick).len(), sizes.len());
+
+    for (name, _, histogram) in cluster.books.offer_sizes().iter().filter(|(_, cut, _)| !cut) {
+        let mut counts = vec![0; histogram.bounds.len() + 1];
+        for (offered, amount) in &sizes {
+            if offered == name {
+                counts[histogram.bounds.iter().filter(|bound| *bound < amount).count()] += 1;
+            } else if [Name::CPUS, Name::MEM].contains(name) {
+                counts[0] += 1;
+            }
+        }
+        assert_eq!(histogram.counts, counts, "{name}");
+    }
+}
