@@ -101,7 +101,7 @@ fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<usize, Er
 /// Reads a whole file into the cluster that it describes, or refuses it.
 pub fn read(mut input: impl BufRead) -> Result<Allocator, Error> {
     let mut line = Vec::new();
-    format::check_version(read_header(&mut input, &mut line)?)?;
+    format::check_version(read_header(&mut input, &mut line)?, format::VERSION)?;
 
     let mut digest = Sha256::new();
     let mut decoder = Decoder::default();

@@ -24,6 +24,7 @@ pub trait Store: Send {
     fn load(&mut self, each: &mut dyn FnMut(Record) -> Result<(), Error>) -> Result<(), Error>;
 
     /// Stores all of `records` or none, and returns only once they would survive a crash.
+    /// After an error, the store must be opened again.
     fn commit(&mut self, records: &[Record]) -> Result<(), Error>;
 }
 

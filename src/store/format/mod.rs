@@ -171,10 +171,10 @@ fn owned_key<T: FromStr<Err = Invalid>>(key: &str) -> Result<(FrameworkId, T), I
 }
 
 /// Refuses what only a later offerd can read.
-pub fn check_version(found: usize) -> Result<(), Error> {
-    if found > VERSION {
+pub fn check_version(found: usize, known: usize) -> Result<(), Error> {
+    if found > known {
         return Err(Error(format!(
-            "it has format version {found}, and this offerd reads only up to {VERSION}: run the \
+            "it has format version {found}, and this offerd reads only up to {known}: run the \
              newer offerd that wrote it"
         )));
     }

@@ -113,7 +113,7 @@ impl Candidate {
         let (last, holder, is_live, version): (i64, String, bool, i32) =
             (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
         let stored_version = version.cast_unsigned() as usize;
-        format::check_version(stored_version).map_err(Failure::Unusable)?;
+        format::check_version(stored_version, format::VERSION).map_err(Failure::Unusable)?;
         self.has_connected = true;
         if is_live {
             // After a crash, the holder may be this server's former self.

@@ -64,5 +64,14 @@ fn version_1_data_is_still_read() {
     let database = rusqlite::Connection::open(dir.path().join("offerd.db")).unwrap();
     database.execute_batch(include_str!("../../../tests/data/v1/sqlite.sql")).unwrap();
     drop(database);
-    assert_same(&loaded(&mut Sqlite::open(dir.path()).unwrap()), &every_kind());
+    let mut store = Sqlite::open(dir.path()).unwrap();
+    let mut wanted = every_kind();
+    assert_same(&loaded(&mut store), &wanted);
+
+    // The rows that were migrated can be found again.
+    let Some(Record::Task(framework, id, _)) = wanted.pop() else { panic!("tasks come last") };
+    store.commit(&[Record::Task(framework, id, None)]).unwrap();
+    store.commit(&wanted).unwrap();
+    drop(store);
+    assert_same(&loaded(&mut Sqlite::open(dir.path()).unwrap()), &wanted);
 }

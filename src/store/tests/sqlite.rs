@@ -92,6 +92,9 @@ fn a_damaged_store_is_refused() {
     run_sql(dir.path(), "UPDATE tasks SET body = '{}' WHERE key = 'web/db'");
     assert_refused_untouched(dir.path(), "the record \"web/db\" in tasks is damaged");
 
+    run_sql(dir.path(), "INSERT INTO tasks SELECT NULL, key, body FROM tasks WHERE key = 'web/db'");
+    assert_refused_untouched(dir.path(), "the task \"web/db\" is there twice");
+
     fs::rename(dir.path().join("offerd.db"), dir.path().join("offerd.db-wal")).unwrap();
     assert_refused_untouched(dir.path(), "its log is still there");
 }

@@ -1,5 +1,7 @@
 //! The default store: one SQLite file in the data directory.
 
+mod tasks;
+
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use self::tasks::TaskRows;
 use super::format::{self, Decoder, Placed, Table};
 use super::{Error, Store};
 use crate::allocator::{Record, Time};
@@ -16,11 +19,12 @@ const FILE: &str = "offerd.db";
 /// "ofrd", which marks the file as ours.
 const APPLICATION_ID: i32 = 0x6f66_7264;
 
+/// The file's version. It is one ahead of the records', for a change to its tables alone.
+const VERSION: usize = format::VERSION + 1;
+
 /// Each brings the store from the version that is its index to the next.
-///
-/// Only tasks, which are many and small, live in their key's index: a large row there would be
-/// read whole by every search that passes it.
-const MIGRATIONS: [&str; format::VERSION] = ["
+const MIGRATIONS: [&str; VERSION] = [
+    "
     CREATE TABLE run (epoch INTEGER NOT NULL) STRICT;
     INSERT INTO run VALUES (0);
     CREATE TABLE policy     (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
@@ -31,7 +35,14 @@ const MIGRATIONS: [&str; format::VERSION] = ["
     CREATE TABLE frameworks (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
     CREATE TABLE requests   (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
     CREATE TABLE tasks      (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID;
-"];
+",
+    "
+    ALTER TABLE tasks RENAME TO tasks_by_key;
+    CREATE TABLE tasks (id INTEGER PRIMARY KEY, key TEXT NOT NULL, body TEXT NOT NULL) STRICT;
+    INSERT INTO tasks SELECT NULL, key, body FROM tasks_by_key;
+    DROP TABLE tasks_by_key;
+",
+];
 
 /// Checkpoints are rare, so that a page that changes often is copied once; the log is cut back
 /// to 64 MiB afterwards. The cache is small because SQLite walks all of it after most commits.
@@ -47,6 +58,7 @@ const SETTINGS: &str = "
 
 pub struct Sqlite {
     connection: Connection,
+    tasks: TaskRows,
     path: PathBuf,
     /// Held until the connection has closed.
     _lock: File,
@@ -57,18 +69,19 @@ impl Sqlite {
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let lock = lock(dir)?;
         let path = dir.join(FILE);
-        let connection = create_if_absent(dir).and_then(|()| connect(&path));
-        Ok(Self {
-            connection: connection.map_err(|error| unusable(&path, error))?,
-            path,
-            _lock: lock,
-        })
+        let opened = create_if_absent(dir).and_then(|()| {
+            let connection = connect(&path)?;
+            Ok((TaskRows::read(&connection)?, connection))
+        });
+        let (tasks, connection) = opened.map_err(|error| unusable(&path, error))?;
+        Ok(Self { connection, tasks, path, _lock: lock })
     }
 
     fn read(&self, each: &mut dyn FnMut(Record) -> Result<(), Error>) -> Result<(), Error> {
         let mut decoder = Decoder::default();
         for table in Table::ALL {
-            let query = format!("SELECT key, body FROM {} ORDER BY key", table.name());
+            let order = if table == Table::Tasks { "id" } else { "key" };
+            let query = format!("SELECT key, body FROM {} ORDER BY {order}", table.name());
             let mut query = self.connection.prepare(&query)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
@@ -82,17 +95,9 @@ impl Sqlite {
     fn write(&mut self, records: &[Record]) -> Result<(), Error> {
         let transaction = self.connection.transaction()?;
         for rows in format::net_effect(records).chunk_by(|a, b| a.table == b.table) {
-            let table = rows[0].table.name();
-            let mut put = transaction.prepare_cached(&format!(
-                "INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2"
-            ))?;
-            let mut delete =
-                transaction.prepare_cached(&format!("DELETE FROM {table} WHERE key = ?1"))?;
-            for Placed { key, record, .. } in rows {
-                match format::body(record)? {
-                    Some(body) => put.execute([key, &body])?,
-                    None => delete.execute([key])?,
-                };
+            match rows[0].table {
+                Table::Tasks => self.tasks.write(&transaction, rows)?,
+                table => write_by_key(&transaction, table, rows)?,
             }
         }
         Ok(transaction.commit()?)
@@ -123,6 +128,20 @@ impl Store for Sqlite {
     fn commit(&mut self, records: &[Record]) -> Result<(), Error> {
         self.write(records).map_err(|error| self.unwritable(error))
     }
+}
+
+fn write_by_key(connection: &Connection, table: Table, changes: &[Placed]) -> Result<(), Error> {
+    let table = table.name();
+    let put = format!("INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2");
+    let mut put = connection.prepare_cached(&put)?;
+    let mut delete = connection.prepare_cached(&format!("DELETE FROM {table} WHERE key = ?1"))?;
+    for Placed { key, record, .. } in changes {
+        match format::body(record)? {
+            Some(body) => put.execute([key, &body])?,
+            None => delete.execute([key])?,
+        };
+    }
+    Ok(())
 }
 
 fn lock(dir: &Path) -> Result<File, Error> {
@@ -186,7 +205,7 @@ fn inspect(connection: &Connection) -> Result<usize, Error> {
         return Err(Error("it is another program's database: choose another --data-dir".into()));
     }
     let version = number("user_version")?.cast_unsigned() as usize;
-    format::check_version(version)?;
+    format::check_version(version, VERSION)?;
     let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     match verdict.as_str() {
         "ok" => Ok(version),
@@ -195,10 +214,10 @@ fn inspect(connection: &Connection) -> Result<usize, Error> {
 }
 
 fn migrate(connection: &mut Connection, from: usize) -> Result<(), Error> {
-    if from < format::VERSION {
+    if from < VERSION {
         let transaction = connection.transaction()?;
         MIGRATIONS[from..].iter().try_for_each(|script| transaction.execute_batch(script))?;
-        transaction.pragma_update(None, "user_version", format::VERSION as i64)?;
+        transaction.pragma_update(None, "user_version", VERSION as i64)?;
         transaction.commit()?;
     }
     Ok(())
