@@ -133,6 +133,22 @@ fn a_quota_change_rescinds_only_the_offers_that_it_must() {
 }
 
 #[test]
+fn a_lowered_limit_rescinds_the_offer_of_a_shared_volume_that_a_task_holds_too() {
+    let server = Server::paused();
+    server.minimum("[]");
+    server.agent("a1", "disk(eng):100");
+    let shared = json!([shared_volume("eng", "data", 100)]);
+    server.operate("a1", json!([operation("create", shared.clone())])).ok();
+    server.framework("f", &["eng/ml"]);
+    server.launch(&server.next_offer("f"), "t", shared).ok();
+    server.next_offer("f");
+
+    server.put("/v1/quotas/eng%2Fml?force=true", json!({"limits": "disk:0"})).ok();
+    server.cycle();
+    assert!(server.offers("f").is_empty());
+}
+
+#[test]
 fn a_limit_below_what_tasks_hold_needs_force_and_ends_no_task() {
     let server = cluster("cpus:8", &[]);
     server.framework("f", &["a"]);

@@ -98,7 +98,10 @@ impl Allocator {
                 let role = &books.roles.table[key];
                 let owed =
                     role.dues.as_ref().map(|dues| dues.owed_below.get(name)).unwrap_or_default();
-                role.subtree.usage.offered.has(name) && role.consumed.get(name) + owed > limit
+                // A shared volume that a task holds too is counted as allocated, not as offered.
+                let may_be_shared = *name == Name::DISK && books.totals.reserved.has(name);
+                (may_be_shared || role.subtree.usage.offered.has(name))
+                    && role.consumed.get(name) + owed > limit
             };
             if !is_over(self) {
                 continue;
