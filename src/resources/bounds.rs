@@ -42,6 +42,12 @@ impl Bounds {
         &self.named
     }
 
+    /// Whether `quantities` has at most each of these amounts.
+    #[inline]
+    pub fn allow(&self, quantities: &Quantities) -> bool {
+        !quantities.less(&self.quantities).overlaps(&self.named)
+    }
+
     /// Whether `quantities` has at least each of these amounts.
     #[inline]
     pub fn is_met_by(&self, quantities: &Quantities) -> bool {

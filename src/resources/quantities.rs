@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::ops::{Add, AddAssign, SubAssign};
-use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
+use triomphe::Arc;
 
-use super::listed::Listed;
+use super::listed::{Listed, Operation};
 use super::name::{SLOTS, WELL_KNOWN};
 use super::{Amount, Name};
 
@@ -15,7 +15,6 @@ use super::{Amount, Name};
 const FULL: u64 = 1 << 63;
 
 type Slots = [u64; WELL_KNOWN];
-type Operation = fn(Amount, Amount) -> Amount;
 
 /// An amount per resource name. An absent name is zero, and subtraction stops at zero.
 ///
@@ -24,7 +23,7 @@ type Operation = fn(Amount, Amount) -> Amount;
 pub struct Quantities {
     /// Thousandths of the well-known names.
     slots: Slots,
-    /// Custom names, and amounts too large for their slot. Never empty, and without zeros.
+    /// Custom names, and amounts too large for their slot. Never empty.
     rest: Option<Arc<Listed>>,
 }
 
@@ -137,27 +136,29 @@ impl Quantities {
         self.iter().filter(|(name, _)| keep(name)).collect()
     }
 
+    /// `narrow` and `wide` are one operation, on slots and on amounts of any size.
     #[inline]
     fn combined(&self, other: &Self, narrow: impl Fn(u64, u64) -> u64, wide: Operation) -> Self {
-        match self.combined_slots(other, narrow) {
-            Some(slots) => Self { slots, rest: None },
-            None => self.combined_by_name(other, wide),
+        let slots = std::array::from_fn(|slot| narrow(self.slots[slot], other.slots[slot]));
+        match self.is_done_with(other, &slots) {
+            true => Self { slots, rest: None },
+            false => self.combined_in_full(other, slots, wide),
         }
     }
 
     #[inline]
     fn combine(&mut self, other: &Self, narrow: impl Fn(u64, u64) -> u64, wide: Operation) {
-        match self.combined_slots(other, narrow) {
-            Some(slots) => self.slots = slots,
-            None => self.combine_by_name(other, wide),
+        let slots = std::array::from_fn(|slot| narrow(self.slots[slot], other.slots[slot]));
+        match self.is_done_with(other, &slots) {
+            true => self.slots = slots,
+            false => self.combine_in_full(other, slots, wide),
         }
     }
 
-    /// `None` unless the slots alone hold both operands and the result.
+    /// Whether slots alone hold both operands and the result.
     #[inline]
-    fn combined_slots(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Option<Slots> {
-        let slots = std::array::from_fn(|slot| operation(self.slots[slot], other.slots[slot]));
-        (self.rest.is_none() && other.rest.is_none() && any_bits(&slots) < FULL).then_some(slots)
+    fn is_done_with(&self, other: &Self, result: &Slots) -> bool {
+        self.rest.is_none() && other.rest.is_none() && any_bits(result) < FULL
     }
 
     #[cold]
@@ -166,18 +167,22 @@ impl Quantities {
     }
 
     #[cold]
-    fn combined_by_name(&self, other: &Self, operation: Operation) -> Self {
+    fn combined_in_full(&self, other: &Self, slots: Slots, operation: Operation) -> Self {
         let mut combined = self.clone();
-        combined.combine_by_name(other, operation);
+        combined.combine_in_full(other, slots, operation);
         combined
     }
 
+    /// `slots` is the result for the well-known names, unless one of them is too large.
     #[cold]
-    fn combine_by_name(&mut self, other: &Self, operation: Operation) {
-        let only_mine = self.custom_names().filter(|name| !other.has(name));
-        let only_mine: Vec<_> = only_mine.cloned().collect();
-        for name in SLOTS.iter().chain(&only_mine).chain(other.custom_names()) {
-            self.set(name, operation(self.get(name), other.get(name)));
+    fn combine_in_full(&mut self, other: &Self, slots: Slots, operation: Operation) {
+        if any_bits(&self.slots) | any_bits(&other.slots) | any_bits(&slots) < FULL {
+            self.slots = slots;
+            return self.edit_rest(|rest| rest.combine(other.rest(), operation));
+        }
+        let mine = std::mem::take(self);
+        for name in mine.names().chain(other.names()) {
+            self.set(name, operation(mine.get(name), other.get(name)));
         }
     }
 
@@ -188,16 +193,19 @@ impl Quantities {
 
     #[cold]
     fn get_from_rest(&self, name: &Name) -> Amount {
-        self.rest.as_ref().and_then(|rest| rest.get(name)).unwrap_or_default()
+        self.rest.as_ref().map_or(Amount::ZERO, |rest| rest.get(name))
     }
 
     #[cold]
     fn set_in_rest(&mut self, name: &Name, amount: Amount) {
-        if self.get_from_rest(name) == amount {
-            return;
+        if self.rest.is_some() || !amount.is_zero() {
+            self.edit_rest(|rest| rest.set(name, amount));
         }
+    }
+
+    fn edit_rest(&mut self, edit: impl FnOnce(&mut Listed)) {
         let rest = Arc::make_mut(self.rest.get_or_insert_default());
-        rest.set(name, Some(amount).filter(|amount| !amount.is_zero()));
+        edit(rest);
         if rest.entries().is_empty() {
             self.rest = None;
         }

@@ -76,16 +76,16 @@ fn bounds() -> impl Strategy<Value = Bounds> {
         .prop_map(|amounts| amounts.iter().map(|(name, amount)| (name, *amount)).collect())
 }
 
-fn names() -> [Name; 3] {
-    [Name::MEM, Name::PORTS, Name::new("fpgas").unwrap()]
+fn names() -> [Name; 5] {
+    ["mem", "ports", "fpgas", "net", "tags"].map(|name| Name::new(name).unwrap())
 }
 
 /// One for each of `names`.
-fn wide_amounts() -> impl Strategy<Value = [Amount; 3]> {
+fn wide_amounts() -> impl Strategy<Value = [Amount; 5]> {
     let edges = [1 << 62, (1 << 63) - 1, 1 << 63, u64::MAX].map(Amount::thousandths);
-    prop::array::uniform3(prop_oneof![
-        3 => Just(Amount::ZERO),
-        1 => amount(),
+    prop::array::uniform5(prop_oneof![
+        8 => Just(Amount::ZERO),
+        8 => amount(),
         2 => prop::sample::select(edges.to_vec()),
         1 => Just(Amount::whole(1 << 70)),
     ])
