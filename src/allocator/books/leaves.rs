@@ -73,7 +73,7 @@ impl Allocator {
         for (role, &key) in framework.leaves.iter() {
             let for_role = spec.role_wishes.get(role).cloned().unwrap_or_default();
             let leaf = &mut self.leaves[key];
-            let took_unasked = leaf.takes_unasked;
+            let (took_unasked, was_awake) = (leaf.takes_unasked, leaf.is_awake());
             leaf.subscribed = subscribed.contains(&key);
             leaf.takes_unasked =
                 leaf.subscribed && framework.reachable && !spec.suppressed.contains(role);
@@ -84,12 +84,25 @@ impl Allocator {
                 constraints: (for_role.constraints.or_else(|| spec.wishes.constraints.clone()))
                     .filter(|constraints| !constraints.is_empty()),
             };
+            if leaf.is_awake() != was_awake {
+                self.roles.count_awake(leaf.role, !was_awake);
+            }
             if leaf.takes_unasked != took_unasked {
                 self.forget_conduct(key);
             }
             self.prune_leaf(key);
         }
         self.agenda.add_everything();
+    }
+
+    pub(in crate::allocator) fn note_request(&mut self, key: LeafKey) {
+        let leaf = &mut self.leaves[key];
+        if !leaf.is_awake() {
+            self.roles.count_awake(leaf.role, true);
+        }
+        if !std::mem::replace(&mut leaf.has_requests, true) {
+            self.forget_conduct(key);
+        }
     }
 
     fn place_in_role(&self, role: RoleKey, framework: FrameworkKey) -> usize {

@@ -48,7 +48,7 @@ impl Allocator {
     }
 
     pub(super) fn forget_decliners(&mut self, agent: AgentKey) {
-        if !self.agents[agent].decliners().is_empty() {
+        if self.agents[agent].has_decliners() {
             self.edit_refusals(agent, |refusals| refusals.decliners = Decliners::default());
         }
     }

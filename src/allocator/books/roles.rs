@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::allocator::table::Table;
+use crate::allocator::table::{KeySet, Table};
 use crate::allocator::{Account, Dues, Role, RoleCounters, RoleKey};
 use crate::resources::{Quantities, RoleName};
 
@@ -11,6 +11,8 @@ pub struct RoleTree {
     pub table: Table<RoleName, Role>,
     /// The top-level roles, in name order.
     pub top: Arc<Vec<RoleKey>>,
+    /// Those with a leaf in their subtree that may want offers. A cycle looks at no others.
+    pub awake: Arc<KeySet<Role>>,
     /// The sums over the top-level roles. `owed_below` is the headroom that the cluster must keep.
     pub dues: Dues,
     /// Cycles whose offers launched a task.
@@ -68,6 +70,7 @@ impl RoleTree {
             reserved: Quantities::NONE,
             consumed: Quantities::NONE,
             dues: None,
+            awake_leaves: 0,
             counters: RoleCounters::default(),
             newcomer_turn: self.productive_cycles,
         };
@@ -93,6 +96,22 @@ impl RoleTree {
         self.table.remove(&name);
         if let Some(parent) = parent {
             self.prune(parent);
+        }
+    }
+
+    /// Takes note that a leaf of `role` has woken, or else has fallen asleep.
+    pub(super) fn count_awake(&mut self, role: RoleKey, has_woken: bool) {
+        let mut next = Some(role);
+        while let Some(key) = next {
+            let node = &mut self.table[key];
+            node.awake_leaves =
+                if has_woken { node.awake_leaves + 1 } else { node.awake_leaves - 1 };
+            match node.awake_leaves {
+                0 => Arc::make_mut(&mut self.awake).remove(key),
+                1 => Arc::make_mut(&mut self.awake).insert(key),
+                _ => {}
+            }
+            next = node.parent;
         }
     }
 

@@ -76,7 +76,7 @@ impl Allocator {
         stage: Stage,
     ) -> Option<Portion> {
         let whole = |resources| Portion { resources, chopped: None, guaranteed: Quantities::NONE };
-        if self.config.quotas.is_empty() {
+        if self.config.quotas.is_empty() || self.is_clear_of_quota(role, pool.sum()) {
             return (stage == Stage::Surplus).then(|| whole(pool));
         }
         let all_plain = pool.is_simple();
@@ -120,6 +120,15 @@ impl Allocator {
             chopped: Some(Box::new(Chopped { quota_limit, quota_headroom })),
             guaranteed,
         })
+    }
+
+    /// A quick way to tell that nothing would be cut: nobody is owed anything, and no limit is near.
+    #[inline]
+    fn is_clear_of_quota(&self, role: RoleKey, wanted: &Quantities) -> bool {
+        let has_room = |(_, node): (_, &Role)| {
+            node.quota.as_ref().is_none_or(|quota| quota.limits.allow(&node.consumed.plus(wanted)))
+        };
+        self.roles.dues.owed_below.is_empty() && self.roles.path(role).all(has_room)
     }
 
     #[inline]

@@ -303,6 +303,19 @@ pub(super) fn take_for_task(pool: &mut Resources, wanted: &Resources) -> Result<
             format!("a task's {} must be all revocable or all not", entry.name),
         ));
     }
+    let has_no_terms = pool.is_simple() && wanted.is_simple();
+    let taken = match has_no_terms.then(|| pool.minus(wanted)).flatten() {
+        Some(rest) => {
+            *pool = rest;
+            wanted.clone()
+        }
+        None => take_entry_by_entry(pool, wanted)?,
+    };
+    taken.check_size().map_err(|error| Error::over_limit(error.0).within("resources"))?;
+    Ok(taken)
+}
+
+fn take_entry_by_entry(pool: &mut Resources, wanted: &Resources) -> Result<Resources, Error> {
     let mut taken = Resources::NONE;
     for entry in specific_first(wanted) {
         let found = pool
@@ -311,13 +324,8 @@ pub(super) fn take_for_task(pool: &mut Resources, wanted: &Resources) -> Result<
         *pool = pool.without(&found.only(|entry| !entry.is_shared())).0;
         taken = taken.plus(&found);
     }
-    taken.check_size().map_err(|error| Error::over_limit(error.0).within("resources"))?;
     // Tasks of one size are the rule, and can then share one copy.
-    Ok(if taken == *wanted && taken.iter().all(Entry::has_default_terms) {
-        wanted.clone()
-    } else {
-        taken
-    })
+    Ok(if taken == *wanted && taken.is_simple() { wanted.clone() } else { taken })
 }
 
 /// A volume's id is unique among the volumes of its agent and role.

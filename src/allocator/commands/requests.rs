@@ -77,10 +77,7 @@ impl Allocator {
             name.clone(),
             Some(spec),
         ));
-        if !self.leaves[leaf].has_requests {
-            self.forget_conduct(leaf);
-        }
-        self.leaves[leaf].has_requests = true;
+        self.note_request(leaf);
         self.clear_filters_of(leaf);
     }
 

@@ -123,10 +123,10 @@ impl Demand {
     }
 
     fn add_role(&mut self, books: &Allocator, policy: &Policy, key: RoleKey, parent: usize) {
-        let role = &books.roles.table[key];
-        if role.subtree.leaves == 0 {
+        if !books.roles.awake.contains(key) {
             return;
         }
+        let role = &books.roles.table[key];
         if let ([leaf], []) = (&role.leaves[..], &role.children[..]) {
             let added = self.add_bidder(books, policy, *leaf, (parent, Holder::Sole(key)));
             self.node_by_role[key.slot()] = added.map_or(ABSENT, |node| node as u32);

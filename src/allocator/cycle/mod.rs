@@ -74,9 +74,8 @@ impl Allocator {
         let changed = std::mem::take(&mut self.agenda.agents);
         if std::mem::take(&mut self.agenda.everything) {
             let agents = self.agents.rows.iter();
-            let relevant = agents.filter(|(_, agent)| {
-                !agent.free.is_empty() || agent.has_shared_volumes || agent.withheld.is_some()
-            });
+            let relevant =
+                agents.filter(|(_, agent)| agent.has_leftovers() || agent.withheld.is_some());
             return relevant.map(|(key, _)| key).collect();
         }
         let mut agents: Vec<_> =

@@ -244,10 +244,9 @@ impl<'a> Order<'a> {
             self.fractions[node * self.at_hand..][..self.at_hand].iter_mut().zip(&self.totals)
         {
             slot.real = fraction(name);
-            real_share = real_share.max(slot.real);
+            real_share = larger(real_share, slot.real);
         }
-        let real_share =
-            self.totals[self.at_hand..].iter().map(fraction).fold(real_share, f64::max);
+        let real_share = self.totals[self.at_hand..].iter().map(fraction).fold(real_share, larger);
         (standing.real_share, standing.allocations) = (real_share, allocations);
         (standing.weight, standing.has_newcomer_turn) = (weight, has_newcomer_turn);
     }
@@ -310,7 +309,7 @@ impl<'a> Order<'a> {
                 Some(level) => fraction.real + fraction.correction + level * fraction.scalable,
                 None => fraction.real,
             };
-            share = share.max(fraction.seen);
+            share = larger(share, fraction.seen);
         }
         let on_grid = |share: f64| (share * GRID + 0.5) as i64 as f64 / GRID;
         let standing = &mut self.nodes[node];
@@ -343,4 +342,10 @@ impl<'a> Order<'a> {
             }
         }
     }
+}
+
+/// `f64::max` without its care for NaN, which no share is.
+#[inline]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

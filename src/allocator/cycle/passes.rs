@@ -82,7 +82,7 @@ impl<'a> Passes<'a> {
                 agents = self.in_fair_order(&agents, Stage::Guarantee);
             }
             agents = self.in_fair_order(&agents, Stage::Surplus);
-            let is_declined = |key: &AgentKey| !self.books.agents[*key].decliners().is_empty();
+            let is_declined = |key: &AgentKey| self.books.agents[*key].has_decliners();
             let mut declined: Vec<_> = agents.iter().copied().filter(is_declined).collect();
             self.random.shuffle(&mut declined);
             declined.into_iter().for_each(|key| self.serve_decliners(key));
@@ -149,9 +149,9 @@ impl<'a> Passes<'a> {
             return;
         }
         let batch = batches.entry(self.shapes.of(agent)).or_default();
-        match agent.decliners() {
-            [] => batch.fresh.push(key),
-            _ => batch.declined.push(key),
+        match agent.has_decliners() {
+            true => batch.declined.push(key),
+            false => batch.fresh.push(key),
         }
         batch.most.include(&agent.free);
     }
@@ -168,16 +168,12 @@ impl<'a> Passes<'a> {
         for bidder in holders.iter().flat_map(|role| demand.nodes[*role].bidders.clone()) {
             self.order.set_blocked(self.books, bidder, false);
         }
-        let refusals = agent.refusals.clone();
-        let has_declined = |index: usize| {
-            let framework = demand.bidders[index].framework;
-            refusals.as_ref().is_some_and(|refusals| refusals.decliners.contains(framework))
-        };
 
         let mut is_for_anyone = demand.might_take(&agent.free.unreserved());
         let mut tries_left = usize::MAX;
         while let Some(index) = if is_for_anyone {
-            self.order.pick(has_declined)
+            let agent = &self.books.agents[key];
+            self.order.pick(|index| agent.was_declined_by(demand.bidders[index].framework))
         } else {
             self.order.pick_under(&holders)
         } {
@@ -186,11 +182,12 @@ impl<'a> Passes<'a> {
             }
             tries_left -= 1;
             let bidder = &demand.bidders[index];
-            if has_declined(index) {
+            let agent = &self.books.agents[key];
+            if agent.was_declined_by(bidder.framework) {
                 self.pass_over(index);
                 continue;
             }
-            let Ok(bid) = self.books.bid(bidder, &self.books.agents[key], stage) else {
+            let Ok(bid) = self.books.bid(bidder, agent, stage) else {
                 self.set_aside(index, stage, batch);
                 continue;
             };

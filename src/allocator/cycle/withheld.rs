@@ -70,6 +70,9 @@ impl Allocator {
         let mut assessor = None;
         for &key in agents {
             let agent = &self.agents[key];
+            if !agent.has_leftovers() && agent.withheld.is_none() {
+                continue;
+            }
             let mut withheld = Withheld::default();
             if !agent.free.is_empty() {
                 assessor.get_or_insert_with(|| Assessor::new(self, demand)).assess(

@@ -7,7 +7,7 @@ use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{AgentId, Decliner, Held, LeafKey, Period, Refusals, TaskState, Time};
+use super::{AgentId, Decliner, FrameworkKey, Held, LeafKey, Period, Refusals, TaskState, Time};
 use crate::allocator::Withheld;
 use crate::resources::{Entry, Name, Quantities, Resources};
 
@@ -85,9 +85,14 @@ impl Agent {
         quantities_of(self.tasks.iter().map(|held| &held.task.resources))
     }
 
+    /// Whether anything is free, or shared and so always on offer.
+    pub fn has_leftovers(&self) -> bool {
+        !self.free.is_empty() || self.has_shared_volumes
+    }
+
     /// Whether a cycle could find anything to offer here.
     pub fn has_offerable(&self) -> bool {
-        self.is_open && (!self.free.is_empty() || self.has_shared_volumes)
+        self.is_open && self.has_leftovers()
     }
 
     /// Whether `part` has only one of cpus and mem, though the agent has both.
@@ -99,6 +104,16 @@ impl Agent {
     /// The leaves that have filters here, which may be void.
     pub fn filtered_leaves(&self) -> impl Iterator<Item = LeafKey> {
         self.refusals.iter().flat_map(|refusals| refusals.filters.leaves().iter())
+    }
+
+    #[inline]
+    pub fn has_decliners(&self) -> bool {
+        self.refusals.as_ref().is_some_and(|refusals| !refusals.decliners.is_empty())
+    }
+
+    #[inline]
+    pub fn was_declined_by(&self, framework: FrameworkKey) -> bool {
+        self.refusals.as_ref().is_some_and(|refusals| refusals.decliners.contains(framework))
     }
 
     /// Longest ago first.

@@ -120,6 +120,13 @@ impl Framework {
     }
 }
 
+impl Leaf {
+    /// Whether it may want offers.
+    pub fn is_awake(&self) -> bool {
+        self.takes_unasked || self.has_requests
+    }
+}
+
 impl Held {
     fn key(&self) -> (&FrameworkId, &TaskId) {
         (&self.task.framework, &self.task.id)

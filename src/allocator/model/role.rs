@@ -28,6 +28,8 @@ pub struct Role {
     /// `None` until there is a guarantee in the subtree.
     pub dues: Option<Arc<Dues>>,
 
+    /// How many leaves in the subtree are awake.
+    pub awake_leaves: u32,
     pub counters: RoleCounters,
     /// The count of productive cycles when a newcomer here last jumped the queue.
     pub newcomer_turn: u64,

@@ -200,6 +200,10 @@ fn check_roles(books: &Allocator, holdings: &[Holding]) {
         assert_eq!(role.subtree.usage, usage(holdings, |held| held.role.is_within(name)), "{name}");
         assert_eq!(role.reserved, reserved(&|_| true), "{name}");
         assert_eq!(role.consumed, reserved(&|e| !e.is_revocable()).plus(&charged.held()), "{name}");
+        let leaves = books.leaves.iter().map(|(_, leaf)| leaf).filter(|leaf| leaf.is_awake());
+        let awake = leaves.filter(|leaf| books.role_at(leaf.role).name.is_within(name)).count();
+        let is_listed = books.roles.awake.contains(books.roles.table.key(name).unwrap());
+        assert_eq!((role.awake_leaves as usize, is_listed), (awake, awake > 0), "{name}");
         let dues = role.dues.as_deref().cloned().unwrap_or_default();
         assert_eq!(dues, recounted_dues(books, Some(role)), "{name}");
     }
