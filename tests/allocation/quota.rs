@@ -133,6 +133,32 @@ fn a_quota_change_rescinds_only_the_offers_that_it_must() {
 }
 
 #[test]
+fn an_inherited_reservation_and_a_guarantee_together_leave_room_for_a_subrole() {
+    let server = Server::paused();
+    server.minimum("[]");
+    server.agent("a1", "disk:200;disk(a):50");
+    server.quota("a/x", json!({"guarantees": "disk:140", "limits": "disk:140"}));
+    server.quota("a/x/z", json!({"guarantees": "disk:80"}));
+    server.framework("f", &["a/x"]);
+    assert_eq!(server.next_offer("f")["quantities"], json!({"disk": 60}));
+    server.framework("g", &["a/x/z"]);
+    assert_eq!(server.next_offer("g")["quantities"], json!({"disk": 80}));
+}
+
+#[test]
+fn a_draw_on_an_ancestors_guarantee_leaves_room_for_a_subrole() {
+    let server = Server::paused();
+    server.agent("a1", "cpus:10");
+    server.quota("a", json!({"guarantees": "cpus:7"}));
+    server.quota("a/x", json!({"limits": "cpus:4"}));
+    server.quota("a/x/z", json!({"guarantees": "cpus:3"}));
+    server.framework("f", &["a/x"]);
+    assert_eq!(server.next_offer("f")["quantities"], json!({"cpus": 1}));
+    server.framework("g", &["a/x/z"]);
+    assert_eq!(server.next_offer("g")["quantities"], json!({"cpus": 3}));
+}
+
+#[test]
 fn a_lowered_limit_rescinds_the_offer_of_a_shared_volume_that_a_task_holds_too() {
     let server = Server::paused();
     server.minimum("[]");

@@ -14,9 +14,11 @@ pub enum Stage {
 
 /// What is left under every limit, from a role up to the top of the tree.
 struct Room {
-    under_limits: Quantities,
-    /// The same, after setting aside what other roles under those limits are owed.
+    /// After setting aside what other roles under those limits are owed.
     for_bursting: Quantities,
+    /// A guarantee that is itself under a limit may also take what that limit sets aside, or two
+    /// roles that are owed would block each other. One from further up may not.
+    for_guarantees: Quantities,
     /// The guarantees of the role and its ancestors that are not owed to any other role.
     shortfall: Quantities,
 }
@@ -32,7 +34,7 @@ pub struct Allowance {
 impl Room {
     fn new(wanted: &Quantities) -> Self {
         Self {
-            under_limits: wanted.clone(),
+            for_guarantees: wanted.clone(),
             for_bursting: wanted.clone(),
             shortfall: Quantities::NONE,
         }
@@ -44,12 +46,11 @@ impl Room {
             self.shortfall += &dues.owed.less(&dues.owed_below);
         }
         let Some(limits) = role.quota.as_ref().map(|quota| &quota.limits) else { return };
-        let mut left = limits.quantities().less(&role.consumed);
-        self.under_limits.lower_to(&left, limits.named());
-        if let Some(dues) = &role.dues {
-            left -= &dues.owed.less(&self.shortfall);
-        }
-        self.for_bursting.lower_to(&left, limits.named());
+        let left = limits.quantities().less(&role.consumed);
+        let set_aside = role.dues.as_ref().map(|dues| dues.owed.less(&self.shortfall));
+        let spare = left.less(&set_aside.unwrap_or_default());
+        self.for_guarantees.lower_to(&spare.greater(&left.lesser(&self.shortfall)), limits.named());
+        self.for_bursting.lower_to(&spare, limits.named());
     }
 }
 
@@ -89,7 +90,7 @@ impl Allocator {
                     .only(|entry| !entry.is_revocable() && entry.reserved_to() == Some(&node.name));
                 let kept = inherited.chopped_to(&room.for_bursting);
                 room.for_bursting -= kept.sum();
-                room.under_limits -= kept.sum();
+                room.for_guarantees -= kept.sum();
                 cut = cut.plus(&inherited.without(&kept).0);
             }
             room.climb_to(node);
@@ -134,7 +135,7 @@ impl Allocator {
     #[inline]
     fn allowance_in(&self, room: &Room, plain: &Quantities, stage: Stage) -> Allowance {
         let guaranteed = match stage {
-            Stage::Guarantee => plain.lesser(&room.shortfall).lesser(&room.under_limits),
+            Stage::Guarantee => plain.lesser(&room.shortfall).lesser(&room.for_guarantees),
             Stage::Surplus => Quantities::NONE,
         };
         let by_limits = plain.lesser(&room.for_bursting).greater(&guaranteed);
