@@ -36,7 +36,7 @@ impl Allocator {
         let offered = offer.resources.sum();
         let tasks = &self.frameworks[self.leaves[offer.leaf].framework].tasks;
         offer.request.is_none()
-            && !self.agents[offer.agent].is_lopsided_part(&offered)
+            && !self.agents[offer.agent].is_lopsided_part(offered)
             && tasks.get_min().is_none_or(|(_, held)| offered.covers(held.task.resources.sum()))
     }
 }

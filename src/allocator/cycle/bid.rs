@@ -224,7 +224,7 @@ impl Allocator {
         let mut obstacle = None;
         for (name, request) in requests {
             let shapes = request.spec.alternatives.alternatives();
-            let mut fitting = shapes.iter().filter(|shape| shape.is_met_by(&allowed));
+            let mut fitting = shapes.iter().filter(|shape| shape.is_met_by(allowed));
             let Some(resources) = fitting.find_map(|shape| cut_to(&portion.resources, shape))
             else {
                 continue;

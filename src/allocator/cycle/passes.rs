@@ -300,7 +300,7 @@ impl<'a> Passes<'a> {
 fn merged_cuts(earlier: Option<Box<Chopped>>, later: &Bid) -> Option<Box<Chopped>> {
     let (earlier, regained) = (earlier.unwrap_or_default(), later.resources.sum());
     let later = later.chopped.clone().unwrap_or_default();
-    let quota_limit = earlier.quota_limit.less(&regained).greater(&later.quota_limit);
-    let quota_headroom = earlier.quota_headroom.less(&regained).greater(&later.quota_headroom);
+    let quota_limit = earlier.quota_limit.less(regained).greater(&later.quota_limit);
+    let quota_headroom = earlier.quota_headroom.less(regained).greater(&later.quota_headroom);
     Some(Box::new(Chopped { quota_limit, quota_headroom })).filter(|cuts| !cuts.is_empty())
 }

@@ -118,7 +118,7 @@ fn stranded<'a>(books: &'a Allocator, audience: &'a Audience) -> BTreeMap<Origin
         }
         let (piece, minimum) = (candidate.sum(), &attempt.bidder.minimum);
         let mut alternatives = minimum.alternatives().iter();
-        let Some(nearest) = alternatives.position(|one| is_useful(&piece, one, agent, &origin))
+        let Some(nearest) = alternatives.position(|one| is_useful(piece, one, agent, &origin))
         else {
             continue;
         };
@@ -131,7 +131,7 @@ fn stranded<'a>(books: &'a Allocator, audience: &'a Audience) -> BTreeMap<Origin
         });
         stranded.agents += 1;
         stranded.has_empty_agent |= agent.tasks.is_empty();
-        stranded.amounts += &piece;
+        stranded.amounts += piece;
         let lowered = &mut stranded.lowered[nearest];
         *lowered = (lowered.iter())
             .map(|(name, amount)| (name, amount.min(piece.get(name))))

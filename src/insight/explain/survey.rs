@@ -132,15 +132,15 @@ impl<'a> Surveyor<'a, '_> {
         let mut offered = Quantities::NONE;
         for offer in books.offers_on(agent) {
             let amounts = offer.resources.sum();
-            offered += &amounts;
+            offered += amounts;
             if self.own.contains(&offer.leaf) {
                 holdings.has_own_offer = true;
                 self.survey.open_offers += 1;
-                self.survey.on_offer += &amounts;
-                self.add(Reason::Eligible, &amounts, Some(offer.leaf));
+                self.survey.on_offer += amounts;
+                self.add(Reason::Eligible, amounts, Some(offer.leaf));
             } else if others_matter {
-                holdings.offered_to_others += &amounts;
-                self.add(Reason::OfferedElsewhere, &amounts, Some(offer.leaf));
+                holdings.offered_to_others += amounts;
+                self.add(Reason::OfferedElsewhere, amounts, Some(offer.leaf));
             }
         }
         if !others_matter || agent.tasks.is_empty() {
@@ -186,13 +186,13 @@ impl<'a> Surveyor<'a, '_> {
             Reason::Filtered => {
                 let ends = bidder.filters(agent).map(|filter| filter.until);
                 self.survey.first_filter_ends = ends.chain(self.survey.first_filter_ends).min();
-                self.add(Reason::Filtered, &candidate, leaf);
+                self.add(Reason::Filtered, candidate, leaf);
                 Reason::Filtered
             }
             // What quota leaves is too small only because of quota, so it is not added to the cut.
             Reason::QuotaLimit | Reason::QuotaHeadroom => miss.reason,
             Reason::BelowMinimum => {
-                self.note_scrap(agent, bidder, &candidate);
+                self.note_scrap(agent, bidder, candidate);
                 self.cause_of_scrap(bidder, &miss, held, unusable)
             }
             _ if !held.offered_to_others.is_empty() => Reason::OfferedElsewhere,

@@ -120,7 +120,7 @@ proptest! {
     #[test]
     fn chopping_stays_within_its_target_and_loses_nothing(all in resources(), most in bounds()) {
         let target = most.quantities();
-        let kept = all.chopped_to(&target);
+        let kept = all.chopped_to(target);
         prop_assert!(target.covers(kept.sum()));
         let rest = all.minus(&kept).unwrap();
         prop_assert_eq!(rest.plus(&kept), all);

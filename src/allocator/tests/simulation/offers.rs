@@ -78,7 +78,7 @@ fn check_new(books: &Allocator, offer: &Offer) {
     let minimum: &Minimum = (wishes().find_map(|wishes| wishes.minimum.as_ref()))
         .or_else(|| std::iter::successors(Some(role.clone()), RoleName::parent).find_map(of_role))
         .unwrap_or(&books.config.policy.minimum);
-    assert!(minimum.is_met_by(&amounts), "{id} is below {minimum}");
+    assert!(minimum.is_met_by(amounts), "{id} is below {minimum}");
     assert!(!spec.suppressed.contains(role), "{id} is unasked");
     let on_agent = books.offers_on(&books.agents[offer.agent]);
     for other in on_agent.filter(|other| other.leaf == offer.leaf && other.id != id) {
