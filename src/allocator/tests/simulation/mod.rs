@@ -34,6 +34,7 @@ use self::usage::Recount;
 use super::effort;
 use crate::allocator::*;
 
+const MOST_STEPS_FOR_THE_RARE: u64 = 20_000;
 const STEPS_PER_SEED: u64 = 1000;
 
 struct Simulation {
@@ -213,13 +214,14 @@ fn the_state_stays_right_with_claims_among_them() {
     simulate(|generator| generator.step_with_claims(), expected);
 }
 
-/// `expected` names what must come up.
+/// `expected` names what must come up. A brief run goes on until it has, since some of it is rare.
 fn simulate(generate: fn(&mut Generator) -> Step, expected: &'static str) {
     let first = effort("OFFERD_TEST_FIRST_SEED", 0);
     let seeds = effort("OFFERD_TEST_STEPS", 4000).div_ceil(STEPS_PER_SEED);
     let mut applied = BTreeMap::<_, u64>::new();
     let mut refused = BTreeMap::<_, u64>::new();
-    for seed in first..first + seeds {
+    let mut missing: Vec<_> = expected.split(' ').collect();
+    for seed in first..first + seeds.max(MOST_STEPS_FOR_THE_RARE / STEPS_PER_SEED) {
         let mut rng = Rng::with_seed(seed);
         let mut simulation = Simulation::new();
         for step in 0..STEPS_PER_SEED {
@@ -263,9 +265,12 @@ fn simulate(generate: fn(&mut Generator) -> Step, expected: &'static str) {
             };
             *applied.entry(how).or_default() += 1;
         }
+        missing.retain(|kind| !applied.contains_key(*kind) && !refused.contains_key(kind));
+        if missing.is_empty() && seed + 1 >= first + seeds {
+            break;
+        }
     }
     println!("applied: {applied:?}\nrefused: {refused:?}");
     // Or the generator has drifted, and the simulation no longer reaches what it is meant to.
-    let is_reached = |kind| applied.contains_key(kind) || refused.contains_key(kind);
-    expected.split(' ').for_each(|kind| assert!(is_reached(kind), "no {kind} came up"));
+    assert!(missing.is_empty(), "{missing:?} never came up");
 }
