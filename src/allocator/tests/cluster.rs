@@ -18,6 +18,25 @@ pub fn replacing(bounds: &Bounds) -> BoundsPatch {
     MapPatch { clear_first: true, entries }
 }
 
+/// One member, with the defaults.
+pub fn new_job() -> NewJob {
+    NewJob {
+        role: None,
+        resources: None,
+        constraints: None,
+        command: TaskCommand::new(Program::Shell { shell: "true".into() }),
+        name: None,
+        count: 1,
+        parallel: None,
+        time_limit: None,
+        retries: 0,
+        requeue: true,
+        after: Vec::new(),
+        held: false,
+        terms: RequestTerms::default(),
+    }
+}
+
 /// One task on all of `offer`, with the offer's id.
 pub fn accept_whole(offer: &Offer) -> Accept {
     let (id, resources) = (parse(&offer.id.to_string()), offer.resources.clone());

@@ -3,7 +3,6 @@
 pub mod cluster;
 mod fairness;
 mod half_life;
-mod jobs;
 mod mesos;
 mod mesos_model;
 mod placement;

@@ -6,6 +6,7 @@ mod backup;
 mod database;
 mod jobs;
 mod postgres;
+mod queue;
 mod reclaim;
 mod sample;
 mod sqlite;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::generator::Generator;
 use super::step::Step;
 use super::stored::Store;
-use crate::allocator::tests::jobs::new_job;
+use crate::allocator::tests::cluster::new_job;
 use crate::allocator::*;
 
 const SHAPES: [&str; 4] =

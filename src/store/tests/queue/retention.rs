@@ -10,6 +10,12 @@ impl Queue {
         }
     }
 
+    fn edit_ledger(&mut self, edit: impl FnOnce(&mut JobLedger)) {
+        let mut ledger = self.state.jobs().ledger;
+        edit(&mut ledger);
+        self.state.restore(Record::JobLedger(ledger), self.now).unwrap();
+    }
+
     fn run(&mut self, id: &str, code: i32) {
         self.submit(id, new_job());
         self.cycle();
@@ -44,12 +50,10 @@ fn the_oldest_go_sooner_when_there_are_too_many_or_they_have_too_many_attempts()
         queue.now = queue.now + Period::millis(1);
         queue.run(&format!("j{number}"), 0);
     }
-    queue.state.edit_job_ledger(|ledger| ledger.ended = limits::ENDED_JOBS + 150);
+    queue.edit_ledger(|ledger| ledger.ended = limits::ENDED_JOBS + 150);
     queue.forget();
     assert_eq!(["j99", "j100"].map(|id| queue.job(id).is_some()), [false, true]);
-    queue.state.edit_job_ledger(|ledger| {
-        (ledger.ended, ledger.attempts) = (100, limits::ENDED_ATTEMPTS + 3)
-    });
+    queue.edit_ledger(|ledger| (ledger.ended, ledger.attempts) = (100, limits::ENDED_ATTEMPTS + 3));
     queue.forget();
     assert_eq!(["j102", "j103"].map(|id| queue.job(id).is_some()), [false, true]);
 }

@@ -1,4 +1,4 @@
-//! Jobs, with the test in the agents' place and in the clock's.
+//! Jobs, from submission into the archive, with the test in the agents' place and in the clock's.
 
 mod attempts;
 mod gangs;
@@ -8,7 +8,7 @@ mod submission;
 
 use std::sync::Arc;
 
-use super::cluster::parse;
+use crate::allocator::tests::cluster::{new_job, parse, replacing};
 use crate::allocator::*;
 use crate::store::{Store, Volatile};
 
@@ -18,25 +18,6 @@ struct Queue {
     state: ClusterState,
     store: Volatile,
     now: Time,
-}
-
-/// One member, with the defaults.
-pub fn new_job() -> NewJob {
-    NewJob {
-        role: None,
-        resources: None,
-        constraints: None,
-        command: TaskCommand::new(Program::Shell { shell: "true".into() }),
-        name: None,
-        count: 1,
-        parallel: None,
-        time_limit: None,
-        retries: 0,
-        requeue: true,
-        after: Vec::new(),
-        held: false,
-        terms: RequestTerms::default(),
-    }
 }
 
 /// The holder of a token for the role `ml`.

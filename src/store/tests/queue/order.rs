@@ -41,7 +41,7 @@ fn jobs_keep_to_quota_and_to_agents_that_run_tasks() {
     queue.agent("plain", "cpus:64;mem:1000000", false);
     queue.submit("a", NewJob { count: 10, ..new_job() });
     let limit = |cpus: &str| {
-        let limits = super::super::cluster::replacing(&parse(cpus));
+        let limits = replacing(&parse(cpus));
         WriteQuota { role: parse("ml"), patch: QuotaPatch { limits, ..QuotaPatch::default() } }
     };
     queue.give(limit("cpus:2"));
