@@ -1,6 +1,6 @@
 //! Telling that a request could not be met even on an idle cluster.
 
-use super::{Agent, ClusterState, Constraints, Placement, Places, RUNS_TASKS, RequestSpec};
+use super::{Agent, ClusterState, Constraints, Places, RUNS_TASKS, RequestSpec};
 use crate::resources::{Bounds, Quantities, words};
 
 /// Why not, if a limit rules out each of the request's alternatives, or no agent that there is now
@@ -67,14 +67,11 @@ fn too_few_places(
     if !request.terms.gang {
         return None;
     }
-    let places_for = |shape: &&Bounds| {
-        let mut places = Places::new(request, shape.quantities(), Placement::Pack);
-        let mut agents = state.agent_table().rows.iter().filter(|(_, agent)| is_allowed(agent));
-        let _ = agents.try_for_each(|(key, agent)| {
-            places.add(key, agent, agent.total.usable_for_claim(&request.role).sum())
-        });
-        places.most()
+    let room_on = |agent: &Agent| match is_allowed(&agent) {
+        true => agent.total.usable_for_claim(&request.role).sum().clone(),
+        false => Quantities::NONE,
     };
+    let places_for = |shape: &&Bounds| Places::count(state, (request, shape.quantities()), room_on);
     let most = shapes.iter().map(places_for).max().filter(|most| *most < request.count)?;
     let which = request.terms.same_attribute.as_ref();
     Some(format!(

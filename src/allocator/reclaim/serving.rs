@@ -70,10 +70,13 @@ fn rescind_offers_in_the_way(state: &mut ClusterState, policy: &Policy) -> bool 
     {
         for &(agent, members) in placed.places.iter() {
             let agent = state.agent_at(agent);
+            if agent.offers.is_empty() {
+                continue;
+            }
+            let unheld = agent.unheld().usable_for_claim(&placed.role);
+            let lack = placed.claim.shape.repeated(members).less(unheld.sum());
             let blocks = |offer: &&Arc<Offer>| {
                 let role = state.leaf_at(offer.leaf).role;
-                let unheld = agent.unheld().usable_for_claim(&placed.role);
-                let lack = placed.claim.shape.repeated(members).less(unheld.sum());
                 offer.request.is_none()
                     && role != state.leaf_at(placed.leaf).role
                     && (offer.terms.preemptible || state.role_tree().is_preemptible(role))

@@ -71,15 +71,12 @@ impl Chooser<'_> {
     pub fn target(&self, held: &TrackedTask) -> Option<Target> {
         let (state, task) = (self.rule.state, &held.task);
         let role = state.leaf_at(held.place?.1).role;
-        let may_go =
-            |task: &Task| state.matures_at(task) <= state.now() && self.rule.outranks(task, role);
         // A gang's tasks have the same terms. Those of a pod may have come from different offers.
-        let may_go_too =
-            |other: &TrackedTask| state.is_preemptible(&other.task) && may_go(&other.task);
-        let is_target = task.can_be_preempted(|| state.role_tree().is_preemptible(role))
-            && may_go(task)
-            && state.pod_of(task).into_iter().flatten().all(may_go_too);
-        if !is_target {
+        let may_go_too = |other: &TrackedTask| {
+            state.is_preemptible(&other.task) && self.may_go(&other.task, role)
+        };
+        if !(self.could_go_alone(held) && state.pod_of(task).into_iter().flatten().all(may_go_too))
+        {
             return None;
         }
         let each = members(state, held).map(|member| member.task.resources.sum());
@@ -92,6 +89,18 @@ impl Chooser<'_> {
             work_lost: self.shares.dominant(&amounts) * run_time as f64,
         };
         Some(Target { held: held.clone(), role, amounts, harm })
+    }
+
+    fn could_go_alone(&self, held: &TrackedTask) -> bool {
+        let state = self.rule.state;
+        held.place.map(|(_, leaf)| state.leaf_at(leaf).role).is_some_and(|role| {
+            held.task.can_be_preempted(|| state.role_tree().is_preemptible(role))
+                && self.may_go(&held.task, role)
+        })
+    }
+
+    fn may_go(&self, task: &Task, role: RoleKey) -> bool {
+        self.rule.state.matures_at(task) <= self.rule.state.now() && self.rule.outranks(task, role)
     }
 
     /// The target with its harm made exact, if it may be taken for `lack`.
@@ -117,15 +126,16 @@ impl Chooser<'_> {
         for held in &agent.tasks {
             let is_new = !seen.contains(&(&held.task.framework, &held.task.id));
             let may_help = usable(held).sum().overlaps(lack) || held.task.is_under_an_executor();
-            let Some(target) = (is_new && may_help).then(|| self.target(held)).flatten() else {
+            if !(is_new && may_help && self.could_go_alone(held)) {
                 continue;
-            };
+            }
+            // The verdict on one member of a gang or a pod is that on all.
             let mut frees = Quantities::NONE;
             for member in members(self.rule.state, held).filter(|it| it.task.agent == *agent.id()) {
                 frees += usable(member).sum();
                 seen.extend((member != held).then_some((&member.task.framework, &member.task.id)));
             }
-            targets.push((target, frees));
+            targets.extend(self.target(held).map(|target| (target, frees)));
         }
         targets.sort_by(|(a, _), (b, _)| a.harm.compare(&b.harm));
         let (mut chosen, mut freed, mut taken) = (Vec::new(), Quantities::NONE, Taken::default());

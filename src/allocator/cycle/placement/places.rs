@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use indexmap::IndexMap;
 
-use crate::allocator::{Agent, AgentKey, Placement, RequestSpec};
+use crate::allocator::{Agent, AgentKey, ClusterState, Placement, RequestSpec};
 use crate::resources::Quantities;
 
 /// It is shown agents, best first, until it has enough.
@@ -27,6 +27,18 @@ struct Group {
 impl<'a> Places<'a> {
     pub fn new(request: &'a RequestSpec, need: &'a Quantities, placement: Placement) -> Self {
         Self { request, need, members: request.members(), placement, groups: IndexMap::new() }
+    }
+
+    /// [`Self::most`] in the whole cluster, given the room on each agent.
+    pub fn count(
+        state: &'a ClusterState,
+        (request, need): (&'a RequestSpec, &'a Quantities),
+        room_on: impl Fn(&Agent) -> Quantities,
+    ) -> u32 {
+        let mut places = Self::new(request, need, Placement::Pack);
+        let mut agents = state.agent_table().rows.iter();
+        let _ = agents.try_for_each(|(key, agent)| places.add(key, agent, &room_on(agent)));
+        places.most()
     }
 
     /// Breaks when more agents would change nothing. No agent may be shown twice.
