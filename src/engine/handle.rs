@@ -9,8 +9,8 @@ use tokio::sync::oneshot;
 use super::writer::{Answer, Job, Queue, Submission};
 use super::{Leadership, Published, Subscription, Watch};
 use crate::allocator::{
-    AgentId, CloseStream, ClusterState, Command, Context, Error, FrameworkId, OpenStream, Policy,
-    StreamId, Time, TypedCommand, Version, reply_to,
+    AgentId, CloseStream, ClusterState, Command, CommandId, Context, Error, FrameworkId,
+    OpenStream, Policy, StreamId, TaskCommand, Time, TypedCommand, Version, reply_to,
 };
 use crate::{limits, store};
 
@@ -142,6 +142,11 @@ impl Engine {
     /// It has at least all that a snapshot taken earlier has.
     pub fn archive(&self) -> store::Archive {
         store::Archive::clone(&self.published.archive.load())
+    }
+
+    /// `None` if it has to be read from the archive.
+    pub fn take_recent_command(&self, id: CommandId) -> Option<Arc<TaskCommand>> {
+        self.published.recent_commands.take(id)
     }
 
     pub async fn open_stream(

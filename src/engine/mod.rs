@@ -6,6 +6,7 @@
 
 mod clock;
 mod handle;
+mod recent_commands;
 mod standby;
 mod subscribers;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use tokio::sync::oneshot;
 
 pub use self::clock::{Clock, SystemClock};
 pub use self::handle::{Engine, Stopped, StreamGuard, WriteError};
+use self::recent_commands::RecentCommands;
 pub use self::standby::{Leadership, SharedStore};
 use self::subscribers::Subscribers;
 pub use self::subscribers::Subscription;
@@ -37,6 +39,7 @@ struct Published {
     policy: ArcSwap<(Version, Arc<Policy>)>,
     leadership: ArcSwap<Leadership>,
     archive: ArcSwap<Archive>,
+    recent_commands: RecentCommands,
     subscribers: Subscribers<FrameworkId, Event>,
     agents: Subscribers<AgentId, ()>,
     failed_agents: Subscribers<(), AgentId>,
@@ -122,6 +125,7 @@ impl Published {
             snapshot: ArcSwap::from_pointee(state),
             leadership: ArcSwap::from_pointee(leadership),
             archive: ArcSwap::from_pointee(Volatile::default().archive()),
+            recent_commands: RecentCommands::default(),
             subscribers: Subscribers::default(),
             agents: Subscribers::default(),
             failed_agents: Subscribers::default(),

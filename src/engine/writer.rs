@@ -324,6 +324,7 @@ impl Writer {
         if !journal.records.is_empty() {
             let _timer = self.published.metrics.commit_duration.start_timer();
             self.store.commit(&journal.records)?;
+            self.published.recent_commands.add_from(&journal.records);
         }
         for LogEntry { what, author, reason } in &journal.log {
             tracing::info!(author, reason, "{what}");

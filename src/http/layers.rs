@@ -12,8 +12,6 @@ use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
-use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
-use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::access::{self, Admission, OwnUser};
 use super::intake::Intake;
@@ -24,6 +22,7 @@ use super::{App, Inner};
 use crate::protocol::Problem;
 
 static CLUSTER: HeaderName = HeaderName::from_static("offerd-cluster");
+static REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// The terms on which clients are served.
 #[derive(Clone)]
@@ -45,13 +44,7 @@ pub fn wrap(router: Router<App>, app: &App, access: &Access) -> Router<App> {
         access: access.clone(),
         intake: Intake::new(access.client_timeout),
     };
-    let nosniff = HeaderValue::from_static("nosniff");
-    router.layer((
-        SetRequestIdLayer::x_request_id(MakeRequestUuid),
-        PropagateRequestIdLayer::x_request_id(),
-        SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, nosniff),
-        middleware::from_fn_with_state(Arc::new(gate), around),
-    ))
+    router.layer(middleware::from_fn_with_state(Arc::new(gate), around))
 }
 
 /// The steps, from the inside out. They are one layer, because for each request every layer copies
@@ -65,7 +58,10 @@ async fn around(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> 
     let led = |request| send_to_leader(app, request, admitted);
     let caught = |request| catch_panic(led(request));
     let translated = |request| speak_as_mesos(request, caught);
-    observe(app, request, translated).await
+    let mut response = observe(app, request, translated).await;
+    let nosniff = HeaderValue::from_static("nosniff");
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, nosniff);
+    response
 }
 
 async fn catch_panic(reply: impl Future<Output = Response>) -> Response {
@@ -77,16 +73,13 @@ async fn observe(app: &App, request: Request, next: impl Inner) -> Response {
     const USUAL: [Method; 6] =
         [Method::GET, Method::HEAD, Method::PUT, Method::PATCH, Method::POST, Method::DELETE];
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
-    let route = request
-        .extensions()
-        .get::<MatchedPath>()
-        .map_or("other".into(), |path| path.as_str().replace("{*", "{"));
-    let id = request.headers().get("x-request-id").cloned();
-    let response = next.run(request).await;
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let id = request.headers().get(&REQUEST_ID).cloned().unwrap_or_else(new_request_id);
+    let mut response = next.run(request).await;
     let (status, took) = (response.status(), began.elapsed());
     app.metrics.observe_request(
         if USUAL.contains(&method) { method.as_str() } else { "other" },
-        &route,
+        &route.map_or("other".into(), |path| path.as_str().replace("{*", "{")),
         status.as_str(),
         took,
     );
@@ -97,7 +90,13 @@ async fn observe(app: &App, request: Request, next: impl Inner) -> Response {
     } else {
         tracing::debug!(?id, %method, path = ?uri.path(), status = status.as_u16(), ?took, "request");
     }
+    response.headers_mut().insert(&REQUEST_ID, id);
     response
+}
+
+/// It only has to be found in a log, so it need not be hard to guess.
+fn new_request_id() -> HeaderValue {
+    fastrand::u64(..).into()
 }
 
 async fn admit(gate: &Gate, request: Request, next: impl Inner) -> Response {

@@ -98,6 +98,20 @@ const SIGNAL_NAMES: [(SignalName, &str); 6] = [
 ];
 
 impl TaskCommand {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let (text, list) = match &self.program {
+            Program::Argv { argv } => (None, &argv[..]),
+            Program::Shell { shell } => (Some(shell), &[][..]),
+            Program::Script { script, args } => (Some(script), &args[..]),
+            Program::Executor { .. } => (None, &[][..]),
+        };
+        let env = self.env.0.iter().flat_map(|(name, value)| [name, value]);
+        let texts = env.chain(text).chain(list).chain(&self.cwd).chain(&self.output);
+        let origin = self.origin.as_ref().map_or(0, |origin| origin.0.len());
+        size_of::<Self>() + origin + texts.map(|it| size_of::<String>() + it.len()).sum::<usize>()
+    }
+
     pub fn new(program: Program) -> Self {
         Self {
             program,

@@ -43,6 +43,7 @@ pub struct Backlog {
     framework: FrameworkId,
     subscription: SubscriptionId,
     encoding: Encoding,
+    heartbeat: Vec<u8>,
     stage: Stage,
     news: VecDeque<News>,
     bytes: usize,
@@ -84,6 +85,7 @@ impl Backlog {
             framework,
             subscription,
             encoding,
+            heartbeat: recordio::record(encoding, &events::heartbeat()),
             stage: Stage::Opening,
             news: VecDeque::new(),
             bytes: 0,
@@ -186,8 +188,7 @@ impl Backlog {
             wants_heartbeat = event.r#type() != scheduler::EventType::HEARTBEAT && self.is_open();
             bytes += records.push_mut(recordio::record(self.encoding, &event)).len();
         }
-        records
-            .extend(wants_heartbeat.then(|| recordio::record(self.encoding, &events::heartbeat())));
+        records.extend(wants_heartbeat.then(|| self.heartbeat.clone()));
         records
     }
 

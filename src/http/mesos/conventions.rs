@@ -31,7 +31,8 @@ pub struct LocalAddress(pub SocketAddr);
 
 /// A message, and how to answer it.
 pub struct Called<M> {
-    pub message: M,
+    /// Boxed, since it is large, and a handler's future would hold it several times over.
+    pub message: Box<M>,
     pub reply_in: Encoding,
     pub is_large: bool,
 }
@@ -58,7 +59,7 @@ impl<S: Sync, M: Message + 'static> FromRequest<S> for Called<M> {
             )
         })?;
         let is_large = bytes.len() > QUICK_BYTES;
-        let message = aside_if(is_large, move || encoding.decode(&bytes)).await?;
+        let message = aside_if(is_large, move || encoding.decode(&bytes).map(Box::new)).await?;
         Ok(Self { message: message.map_err(invalid)?, reply_in, is_large })
     }
 }

@@ -34,7 +34,7 @@ pub async fn call(reader: Reader, called: Called<Call>) -> Result<Response, Prob
         }
         _ => {
             let (state, now) = (reader.app.engine.snapshot(), reader.app.engine.now());
-            let write = aside_if(is_large, move || Write::of(call, &state, now)).await?;
+            let write = aside_if(is_large, move || Write::of(*call, &state, now)).await?;
             carry_out(&reader, write.map_err(invalid)?).await
         }
     }

@@ -1,7 +1,6 @@
 //! `POST /api/v1/scheduler`.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::State;
@@ -12,8 +11,8 @@ use super::backlog::News;
 use super::conventions::{Called, KeepOpen, LocalAddress, aside_if, invalid, master_info};
 use super::subscribe::{subscribe, write_of};
 use crate::allocator::{
-    Acknowledge, ClusterState, Decline, DeclineOffers, DeleteFramework, DeleteTask, Error,
-    Framework, FrameworkId, KillTask, Killed, OperationResult, Revive, SubscriptionId, Suppress,
+    Acknowledge, Capabilities, Decline, DeclineOffers, DeleteFramework, DeleteTask, Error,
+    FrameworkId, KillTask, Killed, OfferId, OperationResult, Revive, SubscriptionId, Suppress,
     TaskId, TypedCommand, UpdateId,
 };
 use crate::engine::WriteError;
@@ -27,14 +26,14 @@ use crate::protocol::Problem;
 
 pub const STREAM_ID: &str = "mesos-stream-id";
 
-/// A framework that has called on its subscription.
+/// A framework that has called on its subscription. It holds no snapshot: thousands of calls may be
+/// waiting for the writer, and each would keep another version of the state alive.
 struct Subscriber {
     app: App,
     client: Authenticated,
-    /// As it was when the call came.
-    state: Arc<ClusterState>,
     id: FrameworkId,
     subscription: SubscriptionId,
+    capabilities: Capabilities,
 }
 
 pub async fn call(
@@ -42,18 +41,17 @@ pub async fn call(
     client: Authenticated,
     Extension(local): Extension<LocalAddress>,
     headers: HeaderMap,
-    called: Called<Call>,
+    Called { message: call, reply_in, is_large }: Called<Call>,
 ) -> Result<Response, Problem> {
-    let Called { message: call, reply_in, is_large } = called;
     app.engine = app.engine.with_more_room();
     match call.r#type() {
         CallType::UNKNOWN => Err(invalid("a call needs a known \"type\", such as SUBSCRIBE")),
         CallType::SUBSCRIBE => {
             let master = master_info(&app.engine.snapshot(), &headers, local);
-            Box::pin(subscribe(app, client, (call, reply_in), master)).await
+            Box::pin(subscribe(app, client, (*call, reply_in), master)).await
         }
         kind => {
-            let subscriber = Subscriber::of(app, client, &call, &headers)?;
+            let subscriber = Subscriber::of(app, client, &call, headers)?;
             let done = subscriber.carry_out(call, is_large).await;
             let is_update = kind == CallType::UPDATE_FRAMEWORK;
             let status = if is_update { StatusCode::OK } else { StatusCode::ACCEPTED };
@@ -67,7 +65,7 @@ impl Subscriber {
         app: App,
         client: Authenticated,
         call: &Call,
-        headers: &HeaderMap,
+        headers: HeaderMap,
     ) -> Result<Self, Problem> {
         let (id, state) = (
             Id::parse(&call.framework_id, "framework_id").map_err(invalid)?,
@@ -75,17 +73,18 @@ impl Subscriber {
         );
         client.caller.check_owns(&state, &id)?;
         let unknown = |_| invalid(format!("there is no framework \"{id}\": SUBSCRIBE first"));
-        let Some(subscription) = state.framework(&id).map_err(unknown)?.mesos.subscription else {
+        let framework = state.framework(&id).map_err(unknown)?;
+        let Some(subscription) = framework.mesos.subscription else {
             let detail = format!("framework \"{id}\" is not subscribed: SUBSCRIBE again");
             return Err(Error::forbidden(detail).into());
         };
         if headers.get(STREAM_ID).is_none_or(|given| *given != subscription.to_string()) {
             return Err(invalid("send the Mesos-Stream-Id header of the latest SUBSCRIBE's reply"));
         }
-        Ok(Self { app, client, state, id, subscription })
+        Ok(Self { app, client, id, subscription, capabilities: framework.capabilities() })
     }
 
-    async fn carry_out(self, call: Call, is_large: bool) -> Result<(), Problem> {
+    async fn carry_out(self, call: Box<Call>, is_large: bool) -> Result<(), Problem> {
         use CallType::*;
         let (kind, framework) = (call.r#type(), self.id.clone());
         let lacking =
@@ -102,7 +101,7 @@ impl Subscriber {
             }
             DECLINE => self.decline(call.decline.ok_or_else(lacking)?).await,
             ACKNOWLEDGE => self.acknowledge(call.acknowledge.ok_or_else(lacking)?).await,
-            KILL => self.kill(call.kill.ok_or_else(lacking)?).await,
+            KILL => Box::pin(self.kill(call.kill.ok_or_else(lacking)?)).await,
             SHUTDOWN => self.shut_down(call.shutdown.ok_or_else(lacking)?).await,
             MESSAGE => self.message(call.message.ok_or_else(lacking)?),
             RECONCILE => self.reconcile(call.reconcile.unwrap_or_default()),
@@ -126,10 +125,6 @@ impl Subscriber {
         }
     }
 
-    fn framework(&self) -> Result<&Framework, Error> {
-        self.state.framework(&self.id)
-    }
-
     /// As in Mesos, a call that is refused has still been accepted.
     async fn give<C: TypedCommand>(&self, command: C) -> Result<Option<C::Reply>, Problem> {
         match self.app.engine.submit(command, self.client.context()).await {
@@ -146,7 +141,8 @@ impl Subscriber {
     }
 
     async fn accept(self, accept: calls::Accept, is_large: bool) -> Result<(), Problem> {
-        let (state, id, caller) = (self.state.clone(), self.id.clone(), self.client.caller.clone());
+        let (state, id, caller) =
+            (self.app.engine.snapshot(), self.id.clone(), self.client.caller.clone());
         let begin = move || {
             Accepting::begin(accept, (&state, state.framework(&id)?), &caller).map_err(invalid)
         };
@@ -159,17 +155,20 @@ impl Subscriber {
     }
 
     async fn decline(self, decline: calls::Decline) -> Result<(), Problem> {
-        let key = self.state.framework_key(&self.id)?;
-        let mut offers = scheduler::offer_ids(&decline.offer_ids);
-        // Or one of another framework's would refuse them all.
-        offers.retain(|id| {
-            self.state
-                .offer(*id)
-                .is_some_and(|offer| self.state.leaf_at(offer.leaf).framework == key)
-        });
+        let offers = self.own_among(scheduler::offer_ids(&decline.offer_ids))?;
         let decline =
             Decline { offers, refuse_for: scheduler::refusal_period(decline.filters.as_ref()) };
         self.give(DeclineOffers { framework: self.id.clone(), decline }).await.map(drop)
+    }
+
+    /// One of another framework's would have them all refused.
+    fn own_among(&self, mut offers: Vec<OfferId>) -> Result<Vec<OfferId>, Error> {
+        let state = self.app.engine.snapshot();
+        let key = state.framework_key(&self.id)?;
+        offers.retain(|id| {
+            state.offer(*id).is_some_and(|it| state.leaf_at(it.leaf).framework == key)
+        });
+        Ok(offers)
     }
 
     async fn acknowledge(self, call: calls::Acknowledge) -> Result<(), Problem> {
@@ -196,7 +195,7 @@ impl Subscriber {
                 let (reason, now) = (Reason::REASON_TASK_UNKNOWN, self.app.engine.now());
                 let status = status::of_master(TaskState::TASK_LOST, reason, why, now);
                 let status = TaskStatus { task_id, agent_id, ..status };
-                self.tell([News::event(events::update(status, self.framework()?.capabilities()))]);
+                self.tell([News::event(events::update(status, self.capabilities))]);
             }
             Some(Killed::NotRunning) | None => self.tell([News::asked(task_id, agent_id)]),
         }
@@ -206,10 +205,10 @@ impl Subscriber {
     async fn shut_down(self, call: calls::Shutdown) -> Result<(), Problem> {
         let agent = Id::parse(&call.agent_id, "agent_id").map_err(invalid)?;
         let executor = Id::parse(&call.executor_id, "executor_id").map_err(invalid)?;
-        let Some((task, _)) = self.state.executor(&self.id, &agent, &executor) else {
-            return Ok(());
-        };
-        self.give(DeleteTask { framework: self.id.clone(), task: task.id.clone() }).await.map(drop)
+        let task = (self.app.engine.snapshot().executor(&self.id, &agent, &executor))
+            .map(|(task, _)| task.id.clone());
+        let Some(task) = task else { return Ok(()) };
+        self.give(DeleteTask { framework: self.id.clone(), task }).await.map(drop)
     }
 
     fn message(self, call: calls::ExecutorMessage) -> Result<(), Problem> {
@@ -229,8 +228,10 @@ impl Subscriber {
             self.tell(call.tasks.into_iter().map(|task| News::asked(task.task_id, task.agent_id)));
             return Ok(());
         }
-        let Framework { tasks, mesos, .. } = self.framework()?;
-        let ended = mesos.updates.keys().filter(|id| !tasks.contains_key(*id));
+        let state = self.app.engine.snapshot();
+        let framework = state.framework(&self.id)?;
+        let tasks = &framework.tasks;
+        let ended = framework.mesos.updates.keys().filter(|id| !tasks.contains_key(*id));
         let live = tasks.values().filter(|held| held.place.is_some()).map(|held| &held.task.id);
         self.tell(
             live.chain(ended).map(|id| News::Latest(id.clone(), Reason::REASON_RECONCILIATION)),
@@ -239,13 +240,14 @@ impl Subscriber {
     }
 
     fn reconcile_operations(self, call: calls::ReconcileOperations) -> Result<(), Problem> {
-        let framework = self.framework()?;
+        let state = self.app.engine.snapshot();
+        let framework = state.framework(&self.id)?;
         let known: HashMap<_, _> =
             framework.mesos.operations.values().map(|it| (it.id.as_str(), &**it)).collect();
         let tell = |id, result: Option<&OperationResult>| {
             let (agent, outcome) =
                 (result.and_then(|it| it.agent.as_ref()), result.map(|it| &it.outcome));
-            News::event(events::operation(id, agent, outcome, framework.capabilities()))
+            News::event(events::operation(id, agent, outcome, self.capabilities))
         };
         if call.operations.is_empty() {
             self.tell(known.iter().map(|(id, result)| tell(Id::of(id), Some(result))));
@@ -259,8 +261,8 @@ impl Subscriber {
     }
 
     async fn update(self, message: calls::Subscribe) -> Result<(), Problem> {
-        let was =
-            scheduler::subscription_of(&self.framework()?.spec).and_then(|it| it.framework_info);
+        let spec = self.app.engine.snapshot().framework(&self.id)?.spec.clone();
+        let was = scheduler::subscription_of(&spec).and_then(|it| it.framework_info);
         let is = message.framework_info.clone().unwrap_or_default();
         scheduler::check_same_identity(&is, &was.unwrap_or_default()).map_err(invalid)?;
         let write = write_of(&self.app, &self.id, message).await?.map_err(invalid)?;

@@ -1,7 +1,6 @@
 //! How work reaches an agent that runs tasks, and how it reports back.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -20,11 +19,12 @@ use crate::http::App;
 use crate::http::access::Authenticated;
 use crate::http::extract::{Body, Path};
 use crate::limits;
-use crate::protocol::{Nothing, Order, ReportsIn, VolumeOut, Work, WorkIn};
-use crate::store::{self, Archive};
+use crate::protocol::{Nothing, Order, Problem, ReportsIn, VolumeOut, Work, WorkIn};
 
 /// Each order may bring a command of 2 MiB.
 const ORDERS_AT_ONCE: usize = 128;
+
+type Commands = BTreeMap<CommandId, Arc<TaskCommand>>;
 
 /// What an agent has been told. One from another run of the server says nothing.
 #[derive(Clone, Copy)]
@@ -78,13 +78,26 @@ async fn await_work(
         news = app.engine.subscribe_agent(&id);
         draft = Draft::new(&app, &id, &instance, after)?;
     }
-    if draft.work.orders.iter().all(|order| order.start.is_none()) {
-        return ok(draft.work);
+    let starts = draft.work.orders.iter().filter_map(|order| order.start.as_ref());
+    let commands = commands_of(&app, starts.map(|start| start.command).collect()).await?;
+    ok(draft.with(commands))
+}
+
+async fn commands_of(app: &App, mut ids: BTreeSet<CommandId>) -> Result<Commands, Problem> {
+    let recent = ids.iter().filter_map(|id| Some((*id, app.engine.take_recent_command(*id)?)));
+    let mut commands: Commands = recent.collect();
+    ids.retain(|id| !commands.contains_key(id));
+    if ids.is_empty() {
+        return Ok(commands);
     }
-    let slot = app.command_read_slots.acquire().await;
-    let work = app.read_archive(|archive, _| draft.with_commands(&archive)).await?;
-    drop(slot);
-    ok(work)
+    let _slot = app.command_read_slots.acquire().await;
+    let read = app.read_archive(|archive, _| {
+        for id in ids {
+            commands.extend(archive.command(id)?.map(|command| (id, command)));
+        }
+        Ok(commands)
+    });
+    read.await
 }
 
 /// Report on tasks
@@ -161,17 +174,13 @@ impl Draft {
         })
     }
 
-    fn with_commands(mut self, archive: &Archive) -> Result<Work, store::Error> {
-        let commands: &mut BTreeMap<CommandId, Arc<TaskCommand>> = &mut self.work.commands;
+    fn with(mut self, commands: Commands) -> Work {
         for (order, member) in self.work.orders.iter_mut().zip(&self.members) {
             let Some(start) = &mut order.start else { continue };
-            if let Entry::Vacant(place) = commands.entry(start.command) {
-                archive.command(start.command)?.map(|command| place.insert(command));
-            }
             let command = commands.get(&start.command);
             start.output = command.and_then(|command| command.output_of(member.as_ref()));
         }
-        Ok(self.work)
+        Work { commands, ..self.work }
     }
 }
 

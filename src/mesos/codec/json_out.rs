@@ -11,7 +11,7 @@ use super::schema::{Field, Object, Shape, Slot, View};
 
 /// One line of ASCII: some clients count characters where RecordIO counts bytes.
 pub fn ascii_json(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(512);
+    let mut bytes = Vec::with_capacity(1024);
     let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, Ascii);
     value.serialize(&mut serializer).expect("keys are strings, and memory takes any write");
     bytes
