@@ -16,7 +16,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(server: SocketAddr, secret: &str) -> anyhow::Result<Self> {
-        let socket = BufReader::with_capacity(2048, TcpStream::connect(server).await?);
+        let socket = BufReader::new(TcpStream::connect(server).await?);
         let mut connection = Self { socket, headers: format!("host: {server}\r\n") };
         connection.add_header("authorization", &format!("Bearer {secret}"));
         connection.add_header("content-type", "application/json");

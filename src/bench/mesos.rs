@@ -1,54 +1,25 @@
 //! Counts the tasks that 1,000 Mesos frameworks take through their whole life on 10,000 simulated
 //! agents, with every update stored and acknowledged.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
-use serde_json::json;
+use anyhow::ensure;
 use tokio::task::JoinSet;
 
-use super::connection::{Connection, header};
 use super::figures::{Figure, cpu_seconds_of, memory_of};
 use super::server::{Server, scratch_folder};
-use super::simulated_agent::{Fleet, SLOT_MEM};
+use super::simulated_agent::Fleet;
+use super::simulated_framework::{Framework, Tally};
 use super::whole::Options;
 use super::workloads::Variation;
-use crate::mesos::messages::scheduler::{Accept, Acknowledge, Call, CallType, Event, EventType};
-use crate::mesos::messages::{
-    CommandInfo, Id, Launch, Offer, Operation, OperationType, Resource, Scalar, TaskInfo,
-    TaskState, TaskStatus, ValueType,
-};
-use crate::mesos::{Encoding, recordio};
 use crate::server;
 
 const AGENTS: usize = 10_000;
 const FRAMEWORKS: usize = 1000;
-const ROLES: usize = 100;
-const TASK_MILLIS: std::ops::Range<u64> = 1000..1001;
-const PATH: &str = "/api/v1/scheduler";
-
-/// What all the frameworks share.
-#[derive(Default)]
-struct Tally {
-    is_over: AtomicBool,
-    subscribed: AtomicUsize,
-    launched: AtomicUsize,
-    /// Those whose end has been acknowledged.
-    finished: AtomicUsize,
-    repeats: AtomicUsize,
-}
-
-/// Like most clients, it makes one call at a time, and reads no event meanwhile.
-struct Framework {
-    tally: Arc<Tally>,
-    id: Option<Id>,
-    calls: Connection,
-    /// For each task, the state that it must be told next.
-    awaited: HashMap<String, TaskState>,
-}
+/// The slots then ask for twice the goal. With more, updates would wait until they are sent again.
+const TASK_MILLIS: usize = 4000;
 
 pub fn measure(options: &Options, variation: Variation) -> anyhow::Result<Vec<Figure>> {
     let (agents, frameworks) = (variation.scaled(AGENTS), variation.scaled(FRAMEWORKS));
@@ -56,8 +27,11 @@ pub fn measure(options: &Options, variation: Variation) -> anyhow::Result<Vec<Fi
     ensure!(server::socket::most_connections() > sockets, "raise `ulimit -n` above {sockets}");
     let folder = scratch_folder()?;
     let server = Server::start(folder.path(), options.store.as_deref())?;
-    let fleet = Fleet::of(&server, options.tasks_per_offer, TASK_MILLIS)?;
-    let (runtime, tally) = (server::runtime()?, Arc::<Tally>::default());
+    let millis = variation.scaled(TASK_MILLIS) as u64;
+    let fleet = Fleet::of(&server, options.tasks_per_offer, millis..millis + 1)?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let tally = Arc::<Tally>::default();
     let (_entered, mut running) = (runtime.enter(), JoinSet::new());
 
     eprintln!("mesos: connecting {frameworks} frameworks and {agents} agents");
@@ -105,116 +79,4 @@ fn wait_until(
         std::thread::sleep(Duration::from_millis(10));
     }
     Ok(())
-}
-
-impl Framework {
-    /// Returns only on an error.
-    async fn run(fleet: Arc<Fleet>, tally: Arc<Tally>, number: usize) -> anyhow::Result<()> {
-        let mut stream = Connection::open(fleet.server, &fleet.secret).await?;
-        let info =
-            json!({"user": "bench", "name": "bench", "role": format!("role{}", number % ROLES)});
-        let subscribe = json!({"type": "SUBSCRIBE", "subscribe": {"framework_info": info}});
-        let head = stream.begin("POST", PATH, subscribe.to_string().as_bytes()).await?;
-        let mut calls = Connection::open(fleet.server, &fleet.secret).await?;
-        calls.add_header("mesos-stream-id", header(&head, "mesos-stream-id")?);
-        let mut framework = Self { tally, id: None, calls, awaited: HashMap::new() };
-        loop {
-            let record = recordio::read(&mut &stream.chunk().await?[..])?;
-            framework
-                .handle(Encoding::Json.decode(&record.context("a stream has ended")?)?)
-                .await?;
-        }
-    }
-
-    async fn handle(&mut self, event: Event) -> anyhow::Result<()> {
-        match event.r#type() {
-            EventType::SUBSCRIBED => {
-                self.id = event.subscribed.and_then(|it| it.framework_id);
-                // Or this connection would be closed for being idle, until the first offer.
-                self.call(Call { r#type: CallType::REVIVE.field(), ..Call::default() }).await?;
-                self.tally.subscribed.fetch_add(1, Relaxed);
-            }
-            EventType::OFFERS => {
-                for offer in event.offers.unwrap_or_default().offers {
-                    self.fill(offer).await?;
-                }
-            }
-            EventType::UPDATE => {
-                self.acknowledge(event.update.and_then(|it| it.status).unwrap_or_default()).await?
-            }
-            EventType::HEARTBEAT => {}
-            EventType::RESCIND if self.tally.is_over.load(Relaxed) => {}
-            _ => bail!("a framework was told {event:?}"),
-        }
-        Ok(())
-    }
-
-    /// With a task for each cpu, under ids in no order.
-    async fn fill(&mut self, offer: Offer) -> anyhow::Result<()> {
-        if self.tally.is_over.load(Relaxed) {
-            return Ok(());
-        }
-        let cpus = offer.resources.iter().find(|resource| resource.name() == "cpus");
-        let cpus = cpus.and_then(|it| it.scalar.as_ref()).context("an offer has no cpus")?.value();
-        let scalar = |name: &str, value| Resource {
-            name: Some(name.into()),
-            r#type: ValueType::SCALAR.field(),
-            scalar: Some(Scalar { value: Some(value) }),
-            ..Resource::default()
-        };
-        let task = |_| TaskInfo {
-            name: Some("task".into()),
-            task_id: Id::of(format_args!("{:032x}", fastrand::u128(..))),
-            agent_id: offer.agent_id.clone(),
-            resources: vec![scalar("cpus", 1.0), scalar("mem", SLOT_MEM.into())],
-            command: Some(CommandInfo { value: Some("sleep 1".into()), ..CommandInfo::default() }),
-            ..TaskInfo::default()
-        };
-        let task_infos: Vec<_> = (0..cpus as usize).map(task).collect();
-        self.tally.launched.fetch_add(task_infos.len(), Relaxed);
-        let ids = task_infos.iter().map(|task| Id::text(&task.task_id).to_owned());
-        self.awaited.extend(ids.map(|id| (id, TaskState::TASK_RUNNING)));
-        let launch = Some(Launch { task_infos });
-        let operation =
-            Operation { r#type: OperationType::LAUNCH.field(), launch, ..Default::default() };
-        let accept = Accept {
-            offer_ids: offer.id.into_iter().collect(),
-            operations: vec![operation],
-            filters: None,
-        };
-        self.call(Call {
-            r#type: CallType::ACCEPT.field(),
-            accept: Some(accept),
-            ..Call::default()
-        })
-        .await
-    }
-
-    async fn acknowledge(&mut self, status: TaskStatus) -> anyhow::Result<()> {
-        let (task, state) = (Id::text(&status.task_id).to_owned(), status.state());
-        match (self.awaited.get(&task), state) {
-            (Some(awaited), _) if *awaited == state => {}
-            (Some(_), TaskState::TASK_RUNNING) | (None, TaskState::TASK_FINISHED) => {
-                self.tally.repeats.fetch_add(1, Relaxed);
-                return Ok(());
-            }
-            _ => bail!("an update is out of order: {status:?}"),
-        }
-        let TaskStatus { agent_id, task_id, uuid, .. } = status;
-        let acknowledge = Some(Acknowledge { agent_id, task_id, uuid });
-        self.call(Call { r#type: CallType::ACKNOWLEDGE.field(), acknowledge, ..Call::default() })
-            .await?;
-        if state == TaskState::TASK_RUNNING {
-            self.awaited.insert(task, TaskState::TASK_FINISHED);
-        } else {
-            self.awaited.remove(&task);
-            self.tally.finished.fetch_add(1, Relaxed);
-        }
-        Ok(())
-    }
-
-    async fn call(&mut self, call: Call) -> anyhow::Result<()> {
-        let call = Encoding::Json.encode(&Call { framework_id: self.id.clone(), ..call });
-        self.calls.send("POST", PATH, &call).await.map(drop)
-    }
 }

@@ -15,6 +15,7 @@ mod load;
 pub mod mesos;
 mod server;
 mod simulated_agent;
+mod simulated_framework;
 pub mod tasks;
 pub mod whole;
 mod workloads;

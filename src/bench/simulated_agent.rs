@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{from_slice, json, to_vec};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -15,7 +17,7 @@ use super::connection::Connection;
 use super::server::Server;
 use crate::allocator::{Cause, End, InstanceId, LaunchId, Period, RunReport, Time};
 use crate::local_secret;
-use crate::protocol::{ReportsIn, Work, WorkIn};
+use crate::protocol::{ReportsIn, WorkIn};
 
 pub const SLOT_MEM: u32 = 4096;
 const LEASE: Duration = Duration::from_secs(30);
@@ -29,6 +31,19 @@ pub struct Fleet {
     task_millis: Range<u64>,
     pub registered: AtomicUsize,
     pub started: AtomicUsize,
+}
+
+/// As much of it as is needed here, since the load shares its processors with the server.
+#[derive(Deserialize)]
+struct Work {
+    cursor: String,
+    orders: Vec<Order>,
+}
+
+#[derive(Deserialize)]
+struct Order {
+    launch: LaunchId,
+    start: Option<IgnoredAny>,
 }
 
 impl Fleet {
@@ -76,11 +91,19 @@ async fn run(fleet: Arc<Fleet>, number: usize) -> anyhow::Result<()> {
 
     let (mut after, mut running) = (None, Vec::<(Instant, LaunchId)>::new());
     loop {
-        let ends = running.iter().map(|(end, _)| end.saturating_duration_since(Instant::now()));
-        let wait = Some(Period::millis(ends.fold(LEASE / 3, Duration::min).as_millis() as u64 + 1));
-        let asking = WorkIn { instance: instance.clone(), after, wait };
-        let work: Work = from_slice(&server.send("POST", &work_path, &to_vec(&asking)?).await?)?;
-        after = Some(work.cursor);
+        let first_end = running.iter().map(|(end, _)| *end).min();
+        let until = first_end.into_iter().fold(Instant::now() + LEASE / 3, Instant::min);
+        let mut orders = Vec::new();
+        if running.len() == usize::from(fleet.slots) && first_end == Some(until) {
+            // No order can come. A real agent's poll would stay open, and cost the server nothing.
+            tokio::time::sleep_until(until).await;
+        } else {
+            let wait = until.saturating_duration_since(Instant::now()).as_millis() as u64 + 1;
+            let wait = Some(Period::millis(wait));
+            let asking = to_vec(&WorkIn { instance: instance.clone(), after, wait })?;
+            let work: Work = from_slice(&server.send("POST", &work_path, &asking).await?)?;
+            (after, orders) = (Some(work.cursor), work.orders);
+        }
 
         let report = |launch, end| RunReport::new(launch, Some(Time::default()), end);
         let success = End { exit_code: Some(0), ..End::new(Cause::Exited, Time::default()) };
@@ -88,7 +111,7 @@ async fn run(fleet: Arc<Fleet>, number: usize) -> anyhow::Result<()> {
         let mut reports: Vec<_> =
             ended.map(|(_, launch)| report(launch, Some(success.clone()))).collect();
         let now = Instant::now();
-        for order in work.orders.iter().filter(|order| order.start.is_some()) {
+        for order in orders.iter().filter(|order| order.start.is_some()) {
             let length = Duration::from_millis(fastrand::u64(fleet.task_millis.clone()));
             running.push((now + length, order.launch));
             reports.push(report(order.launch, None));
