@@ -45,7 +45,8 @@ fn dominant_share(state: &ClusterState, amounts: &Quantities) -> f64 {
 
 /// The largest fraction of `whole` that `part` makes up in any resource.
 fn fraction_of(whole: &Quantities, part: &Quantities) -> f64 {
-    whole.iter().map(|(name, all)| part.get(name).to_f64() / all.to_f64()).fold(0.0, f64::max)
+    let shared = part.iter().filter(|(name, _)| whole.has(name));
+    shared.map(|(name, some)| some.to_f64() / whole.get(name).to_f64()).fold(0.0, f64::max)
 }
 
 /// The keys with the greatest weights, heaviest first, and in key order where they tie.

@@ -31,8 +31,8 @@ pub struct Obstacles<'a> {
     pub needed: Quantities,
     /// What is free for the candidate now, before quota.
     pub free: Resources,
-    /// What would be, once the tasks, offers or reservations among the reasons had gone.
-    pub pool: Resources,
+    /// Those of the reasons that are tasks, offers, claims or reservations.
+    removed: Reasons,
     /// `None` if quota is not among the reasons.
     pub room: Option<Box<QuotaRoom>>,
 }
@@ -63,6 +63,8 @@ pub struct Trial<'a> {
     agent: &'a Agent,
     candidate: &'a Candidate,
     free: Resources,
+    /// Everyone's open offers here.
+    offered: Resources,
     /// Its own unrequested offers here, which it can accept together with another.
     own_offers: Quantities,
     /// A token amount of each resource without which an unrequested offer is of no use.
@@ -72,11 +74,15 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(state: &'a ClusterState, agent: &'a Agent, candidate: &'a Candidate) -> Self {
         let free = candidate.pool_for(state, agent, &agent.free);
-        let own =
-            state.offers_on(agent).filter(|it| it.leaf == candidate.leaf && it.request.is_none());
-        let own_offers = own.fold(Quantities::NONE, |sum, offer| sum.plus(offer.resources.sum()));
+        let (mut offered, mut own_offers) = (Resources::NONE, Quantities::NONE);
+        for offer in state.offers_on(agent) {
+            offered = offered.plus(&offer.resources);
+            if offer.leaf == candidate.leaf && offer.request.is_none() {
+                own_offers += offer.resources.sum();
+            }
+        }
         let essentials = essentials(agent, candidate, &free.sum().plus(&own_offers));
-        Self { state, agent, candidate, free, own_offers, essentials }
+        Self { state, agent, candidate, free, offered, own_offers, essentials }
     }
 
     /// What the next cycle could offer, useful or not.
@@ -115,17 +121,19 @@ impl<'a> Trial<'a> {
         if self.candidate.takes_unrequested {
             match has_useful_offer || self.holds_useful_offer() {
                 true => self.cuts(&mut found),
-                false => {
-                    self.for_unrequested(&pools(self.state, self.agent, self.candidate), &mut found)
-                }
+                false => self.for_unrequested(&self.pools(), &mut found),
             }
             found.retain(|it| !it.reasons.is_empty());
             self.near_limit(&mut found);
         }
         if self.candidate.has_requests {
-            self.for_requests(pools(self.state, self.agent, self.candidate), &mut found);
+            self.for_requests(self.pools(), &mut found);
         }
         found
+    }
+
+    fn pools(&self) -> Pools {
+        pools(self.state, (self.agent, &self.offered), self.candidate)
     }
 
     fn for_unrequested(&self, pools: &Pools, found: &mut Vec<Obstacles<'a>>) {
@@ -217,7 +225,7 @@ impl<'a> Trial<'a> {
         };
         let room = room.filter(|_| is_cut).map(Box::new);
         let found = self.found(Kind::Blocks, reasons, needed.clone());
-        Obstacles { request, free, pool: pool.clone(), room, ..found }
+        Obstacles { request, free, removed: *removed, room, ..found }
     }
 
     fn too_small(
@@ -278,8 +286,18 @@ impl<'a> Trial<'a> {
 
     fn found(&self, kind: Kind, reasons: Reasons, needed: Quantities) -> Obstacles<'a> {
         let Self { agent, candidate, .. } = *self;
-        let (free, pool) = (self.free.clone(), self.free.clone());
-        Obstacles { agent, candidate, request: None, kind, reasons, needed, free, pool, room: None }
+        let (free, removed) = (self.free.clone(), Reasons::default());
+        Obstacles {
+            agent,
+            candidate,
+            request: None,
+            kind,
+            reasons,
+            needed,
+            free,
+            removed,
+            room: None,
+        }
     }
 
     fn about_the_agent(&self) -> Reasons {
@@ -301,6 +319,17 @@ impl<'a> Trial<'a> {
 }
 
 impl Obstacles<'_> {
+    /// What would be free, once the tasks, offers or reservations among the reasons had gone. It is
+    /// worked out again, since keeping one for every agent takes much memory.
+    pub fn pool(&self, state: &ClusterState) -> Resources {
+        if self.removed.is_empty() {
+            return self.free.clone();
+        }
+        let mut pools = Trial::new(state, self.agent, self.candidate).pools().into_iter();
+        let (_, pool) = pools.find(|(removed, _)| *removed == self.removed).unwrap_or_default();
+        pool.only(|entry| self.request.is_none() || entry.is_ordinary())
+    }
+
     /// What is needed, and not free.
     pub fn short(&self) -> Quantities {
         self.needed.less(self.free.sum())

@@ -9,8 +9,12 @@ use crate::resources::{Entry, Quantities, Resources};
 /// Each with the reasons that would have to go. Fewest reasons first.
 pub type Pools = SmallVec<[(Reasons, Resources); 4]>;
 
-pub fn pools(state: &ClusterState, agent: &Agent, candidate: &Candidate) -> Pools {
-    let mut pools = for_anyone(state, agent);
+pub fn pools(
+    state: &ClusterState,
+    (agent, offered): (&Agent, &Resources),
+    candidate: &Candidate,
+) -> Pools {
+    let mut pools = for_anyone(agent, offered);
     if agent.total.is_simple() {
         return pools;
     }
@@ -39,15 +43,14 @@ pub fn pools(state: &ClusterState, agent: &Agent, candidate: &Candidate) -> Pool
     usable
 }
 
-fn for_anyone(state: &ClusterState, agent: &Agent) -> Pools {
+fn for_anyone(agent: &Agent, offered: &Resources) -> Pools {
     let (none, unheld) = (Reasons::default(), agent.unheld());
-    let offered = state.offers_on(agent).fold(Resources::NONE, |sum, it| sum.plus(&it.resources));
     let mut pools: Pools = smallvec![(none, Resources::clone(&unheld))];
     if !offered.is_empty() {
-        pools.push((none.with(Reason::OfferedElsewhere), unheld.plus(&offered)));
+        pools.push((none.with(Reason::OfferedElsewhere), unheld.plus(offered)));
     }
     if !agent.tasks.is_empty() {
-        pools.push((none.with(Reason::InUse), agent.total.without(&offered).0));
+        pools.push((none.with(Reason::InUse), agent.total.without(offered).0));
     }
     if pools.len() == 3 {
         pools.push((none.with(Reason::OfferedElsewhere).with(Reason::InUse), agent.total.clone()));

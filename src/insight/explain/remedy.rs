@@ -172,10 +172,11 @@ fn below_minimum(state: &ClusterState, case: &Obstacles) -> Remedy {
     }
     let Obstacles { agent, candidate, .. } = case;
     // The minimum is checked after chopping.
-    let freed = case.pool.plain().less(&case.free.plain());
-    let room = candidate.quotas_for_any(state, None).room(candidate.role, &case.pool, &freed);
+    let pool = case.pool(state);
+    let freed = pool.plain().less(&case.free.plain());
+    let room = candidate.quotas_for_any(state, None).room(candidate.role, &pool, &freed);
     let allowed = room.by_limits.lesser(&room.by_headroom);
-    let piece = if allowed.covers(&case.needed) { &allowed } else { case.pool.sum() };
+    let piece = if allowed.covers(&case.needed) { &allowed } else { pool.sum() };
     let lowered = |alternative: &Bounds| -> Bounds {
         let essentials = case.needed.names().map(|name| (name, least_useful(name))).collect();
         let wanted = alternative.quantities().greater(&essentials).lesser(piece);

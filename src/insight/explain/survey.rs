@@ -11,7 +11,7 @@ use super::claims::gang_misfit;
 use super::limits::tight_limits;
 use super::obstacles::{Kind, Obstacles, Trial, has_cpus_and_mem};
 use crate::allocator::{
-    Agent, Candidate, CandidateOffer, ClusterState, LeafKey, Reason, Request, RequestName, Stage,
+    Agent, Candidate, CandidateOffer, ClusterState, LeafKey, Reason, RequestName, Stage,
 };
 use crate::insight::candidate_sample::CandidateSample;
 use crate::resources::Quantities;
@@ -74,7 +74,8 @@ impl<'a> Survey<'a> {
             candidates,
             agents,
             own: own.map(|leaves| leaves.iter().copied().collect()),
-            survey: Self::default(),
+            // Most agents of a full cluster have one for their tasks, and one for their offers.
+            survey: Self { obstacles: Vec::with_capacity(2 * agents.len()), ..Self::default() },
             fewest: FxHashMap::default(),
             wanted: FxHashMap::default(),
             plain: FxHashMap::default(),
@@ -145,8 +146,9 @@ impl<'a> Surveyor<'a> {
         if let Some((name, generation)) = &possible.request {
             let request = self.state.framework_at(candidate.framework).requests.get(name);
             let wanted = self.wanted.entry(*generation).or_insert_with(|| {
-                let fits = |it: &&Request| gang_misfit(self.state, candidate, &it.spec).is_none();
-                request.filter(fits).map_or(0, Request::outstanding)
+                let fitting =
+                    request.filter(|it| gang_misfit(self.state, candidate, &it.spec).is_none());
+                fitting.map_or(0, |request| request.outstanding())
             });
             let Some(left) = wanted.checked_sub(1) else { return false };
             *wanted = left;

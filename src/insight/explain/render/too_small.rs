@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Renderer, agents_named};
+use crate::allocator::ClusterState;
 use crate::insight::explain::Cause;
 use crate::insight::explain::obstacles::{Kind, Obstacles};
 use crate::insight::explain::tally::Tally;
@@ -33,7 +34,7 @@ impl Renderer<'_> {
             cases.sort_by_cached_key(|it| (it.agent.id(), self.size(&it.short()).to_bits()));
             cases.dedup_by_key(|case| case.agent.id());
             capitalised(&match want {
-                Ok(level) => small_pieces(&level, &cases),
+                Ok(level) => small_pieces(self.question.state, &level, &cases),
                 Err(_) => self.small_agents(&cases),
             })
         });
@@ -74,15 +75,15 @@ impl Renderer<'_> {
 }
 
 /// `cases` are under one minimum, and each is on another agent.
-fn small_pieces(level: &MinimumLevel, cases: &[&Obstacles]) -> String {
+fn small_pieces(state: &ClusterState, level: &MinimumLevel, cases: &[&Obstacles]) -> String {
     let Some(minimum) = cases.first().map(|case| &case.candidate.minimum) else {
         return String::new();
     };
     let (mut free, mut short) = (Quantities::NONE, Quantities::NONE);
     for case in cases {
         free += case.free.sum();
-        let each = minimum.alternatives().iter();
-        each.for_each(|one| short += &one.quantities().less(case.pool.sum()));
+        let (pool, each) = (case.pool(state), minimum.alternatives().iter());
+        each.for_each(|one| short += &one.quantities().less(pool.sum()));
     }
     let agents: Vec<_> = cases.iter().map(|case| case.agent).collect();
     let could_ever_fit = agents.iter().any(|agent| minimum.is_met_by(agent.total.sum()));
