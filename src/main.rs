@@ -4,6 +4,8 @@
 
 mod limits;
 
+mod prefetch;
+
 mod text;
 
 mod strict;

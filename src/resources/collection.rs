@@ -8,6 +8,7 @@ use triomphe::Arc;
 
 use super::{Amount, Entry, Invalid, Quantities, Value};
 use crate::limits;
+use crate::prefetch::prefetch;
 
 /// Resources of one agent: sorted, merged, and without empty entries.
 ///
@@ -52,6 +53,11 @@ impl Resources {
         self.0.as_ref().map_or(&NOTHING, |list| &list.sum)
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.0.as_deref().into_iter().for_each(prefetch);
+    }
+
     /// Of its sum.
     #[inline]
     pub fn name_bits(&self) -> u8 {
@@ -70,7 +76,7 @@ impl Resources {
     }
 
     /// All but the shared volumes.
-    #[inline]
+    #[inline(always)]
     pub fn exclusive(&self) -> Cow<'_, Self> {
         match self.has_shared() {
             true => Cow::Owned(self.only(|entry| !entry.is_shared())),

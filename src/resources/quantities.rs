@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::{Add, AddAssign, SubAssign};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -26,7 +27,7 @@ type Slots = [u64; WELL_KNOWN];
 /// An amount per resource name. An absent name is zero, and subtraction stops at zero.
 ///
 /// A cycle does little but add, compare and copy these, so the usual case is six words.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, Eq)]
 pub struct Quantities {
     /// Thousandths of the well-known names.
     slots: Slots,
@@ -337,6 +338,22 @@ fn any_bits(slots: &Slots) -> u64 {
     slots.iter().fold(0, |bits, slot| bits | slot)
 }
 
+/// By hand, since deriving it calls `memcmp` for the slots.
+impl PartialEq for Quantities {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let differences = std::array::from_fn(|slot| self.slots[slot] ^ other.slots[slot]);
+        any_bits(&differences) == 0 && self.rest == other.rest
+    }
+}
+
+impl Hash for Quantities {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.slots.iter().for_each(|slot| state.write_u64(*slot));
+        self.rest.hash(state);
+    }
+}
+
 impl AddAssign<&Self> for Quantities {
     #[inline]
     fn add_assign(&mut self, other: &Self) {
@@ -347,7 +364,11 @@ impl AddAssign<&Self> for Quantities {
 impl SubAssign<&Self> for Quantities {
     #[inline]
     fn sub_assign(&mut self, other: &Self) {
-        self.combine(other, u64::saturating_sub, Amount::less);
+        // Nearly always there is enough, and subtracting without a floor takes fewer instructions.
+        match self.in_slots(other, u64::wrapping_sub).filter(|slots| any_bits(slots) < FULL) {
+            Some(slots) => self.slots = slots,
+            None => self.combine_in_full(other, u64::saturating_sub, Amount::less),
+        }
     }
 }
 

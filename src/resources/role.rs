@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::{Invalid, quoted, refuse};
 use crate::limits;
@@ -12,7 +12,7 @@ use crate::limits;
 /// `*`, or a path in the role tree such as `eng/ml`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct RoleName(Arc<str>);
+pub struct RoleName(SmolStr);
 
 impl RoleName {
     pub fn as_str(&self) -> &str {

@@ -34,7 +34,7 @@ pub enum Among {
 }
 
 impl Among {
-    #[inline]
+    #[inline(always)]
     pub fn has(self, state: &ClusterState, demand: &Demand, leaf: LeafKey) -> bool {
         match self {
             Self::Everyone => demand.is_awake(leaf),
@@ -61,6 +61,8 @@ pub struct Cache {
     agents: Vec<Option<AgentKey>>,
     /// By slot, whether the role itself is owed anything.
     is_owed: Vec<bool>,
+    /// The roles for which that has changed since the order among the owed was used.
+    owed_changes: SlotSet,
     /// Requests whose search was too costly for the last cycle.
     pub postponed: VecDeque<(LeafKey, RequestName)>,
     /// No agent has more of any name.
@@ -175,6 +177,9 @@ impl Cache {
     /// Brings the order up to date.
     pub fn order_among(&mut self, among: Among, state: &mut ClusterState, policy: &Policy) {
         self.catch_up(state, policy);
+        if among == Among::Owed {
+            self.mark_owed_leaves(state);
+        }
         let takes_part = |leaf| among.has(state, &self.demand, leaf);
         self.orders[among as usize].catch_up(state, policy, takes_part);
     }
@@ -239,7 +244,10 @@ impl Cache {
     pub fn finish(&mut self, state: &mut ClusterState, policy: &Policy, trigger: Trigger) {
         if state.wants_cycle() {
             self.catch_up(state, policy);
-            self.free.catch_up(state);
+            // Otherwise it may never be looked at before these agents have changed again.
+            if self.demand.has_requests() {
+                self.free.catch_up(state);
+            }
             self.withheld.note_demand(state, &mut self.demand, &mut self.attributes, &self.largest);
         }
         self.withheld.assess(state, &self.demand, trigger);
@@ -260,12 +268,19 @@ impl Cache {
         self.withheld.mark(slot);
     }
 
-    /// A role that has come to be owed something, or ceased to be, changes who is among the owed.
     fn note_role(&mut self, state: &ClusterState, slot: usize) {
-        let Some((key, role)) = state.role_tree().table.rows.at(slot) else { return };
+        let Some((_, role)) = state.role_tree().table.rows.at(slot) else { return };
         if std::mem::replace(grown_to(&mut self.is_owed, slot), role.is_owed()) != role.is_owed() {
-            let owed = &mut self.orders[Among::Owed as usize];
-            let leaves = state.role_tree().subtree(key).flat_map(|role| role.leaves.iter());
+            self.owed_changes.insert(slot);
+        }
+    }
+
+    /// A role that has come to be owed something, or ceased to be, changes who is among the owed.
+    fn mark_owed_leaves(&mut self, state: &ClusterState) {
+        let (tree, owed) = (state.role_tree(), &mut self.orders[Among::Owed as usize]);
+        let slots = std::iter::from_fn(|| self.owed_changes.pop());
+        for (key, _) in slots.filter_map(|slot| tree.table.rows.at(slot)) {
+            let leaves = tree.subtree(key).flat_map(|role| role.leaves.iter());
             leaves.for_each(|leaf| owed.mark_leaf(leaf.slot()));
         }
     }

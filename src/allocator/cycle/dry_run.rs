@@ -17,7 +17,7 @@ pub fn dry_run(
 ) -> Result<Offers, Miss> {
     let offer_on = |&agent: &AgentKey| {
         let request = fork.framework_at(candidate.framework).requests.get(name);
-        let request = (name, request.ok_or(Miss::because(Reason::NoDemand))?);
+        let request = (name, &**request.ok_or(Miss::because(Reason::NoDemand))?);
         let possible = candidate.offer_of_shape(fork, fork.agent_at(agent), request, shape)?;
         possible.clone().open(fork, candidate.leaf, agent);
         Ok((agent, possible))

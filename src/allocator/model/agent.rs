@@ -15,6 +15,8 @@ use super::{
     FrameworkKey, LeafKey, Period, Runner, TaskState, Time, TrackedTask, Uptime, VolumeFolder,
     Withheld,
 };
+use crate::allocator::table::Row;
+use crate::prefetch::prefetch;
 use crate::resources::{Entry, Name, Quantities, Resources, RoleName};
 
 /// An attribute that just the agents that run tasks have.
@@ -104,6 +106,16 @@ impl Deref for Agent {
 impl DerefMut for Agent {
     fn deref_mut(&mut self) -> &mut AgentDetails {
         triomphe::Arc::make_mut(&mut self.details)
+    }
+}
+
+impl Row for Agent {
+    #[inline(always)]
+    fn prefetch_parts(&self) {
+        prefetch(&*self.details);
+        self.total.prefetch();
+        self.free.prefetch();
+        self.declines.as_deref().into_iter().for_each(prefetch);
     }
 }
 

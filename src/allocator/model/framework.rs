@@ -1,6 +1,7 @@
 //! Schedulers, their requests, and their standing in each of their roles.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
@@ -11,8 +12,9 @@ use super::{
     Task, TaskId, Time, Turns, Uptime, Usage,
 };
 use crate::allocator::Error;
-use crate::allocator::table::{Serials, Sparse};
+use crate::allocator::table::{Row, Serials, Sparse};
 use crate::limits;
+use crate::prefetch::prefetch;
 use crate::resources::{Minimum, Quantities, RoleName};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,18 +46,25 @@ pub struct OfferSettings {
     pub constraints: Option<Constraints>,
 }
 
+/// What a cycle changes of a framework. As with an [`super::Agent`], all else is behind one pointer.
 #[derive(Clone)]
 pub struct Framework {
-    pub spec: Arc<FrameworkSpec>,
-    /// Its roles, and those it has left while it still holds something under them.
-    pub leaves: Arc<BTreeMap<RoleName, LeafKey>>,
-    pub requests: OrdMap<RequestName, Request>,
-    pub tasks: OrdMap<TaskId, TrackedTask>,
+    details: triomphe::Arc<FrameworkDetails>,
+    /// Each behind a pointer, since a map takes and copies room for sixteen even if it has one.
+    pub requests: OrdMap<RequestName, Arc<Request>>,
     /// Those of a running cycle are added at its end, here and in `usage`.
     pub offers: Serials<()>,
     /// How many of those answer requests.
     pub requested_offers: u32,
     pub usage: Usage,
+}
+
+#[derive(Clone)]
+pub struct FrameworkDetails {
+    pub spec: Arc<FrameworkSpec>,
+    /// Its roles, and those it has left while it still holds something under them.
+    pub leaves: Arc<BTreeMap<RoleName, LeafKey>>,
+    pub tasks: OrdMap<TaskId, TrackedTask>,
     pub reachable: bool,
     /// When it first registered, or was loaded from the store.
     pub known_since: Time,
@@ -193,7 +202,52 @@ pub struct ResponseStats {
     pub waiting_since: u64,
 }
 
+impl Deref for Framework {
+    type Target = FrameworkDetails;
+
+    #[inline]
+    fn deref(&self) -> &FrameworkDetails {
+        &self.details
+    }
+}
+
+impl DerefMut for Framework {
+    fn deref_mut(&mut self) -> &mut FrameworkDetails {
+        triomphe::Arc::make_mut(&mut self.details)
+    }
+}
+
+impl Row for Framework {
+    #[inline(always)]
+    fn prefetch_parts(&self) {
+        prefetch(&*self.details);
+    }
+}
+
+impl Row for Leaf {}
+
 impl Framework {
+    /// One that has no leaves yet.
+    pub(in crate::allocator) fn new(
+        spec: Arc<FrameworkSpec>,
+        now: Time,
+        last_seen: Uptime,
+    ) -> Self {
+        let details = FrameworkDetails {
+            reachable: spec.mesos.is_none(),
+            spec,
+            leaves: Arc::default(),
+            tasks: OrdMap::new(),
+            known_since: now,
+            last_seen,
+            timer: None,
+            streams: OrdSet::new(),
+            mesos: MesosState::default(),
+        };
+        let (requests, offers, usage) = Default::default();
+        Self { details: triomphe::Arc::new(details), requests, offers, requested_offers: 0, usage }
+    }
+
     /// A Mesos task's id stays in use until its end is acknowledged.
     pub fn uses_task_id(&self, id: &TaskId) -> bool {
         self.tasks.contains_key(id) || self.mesos.updates.contains_key(id)
@@ -215,10 +269,15 @@ impl Framework {
             && request.claimed < request.outstanding()
     }
 
+    pub(in crate::allocator) fn request_mut(&mut self, name: &RequestName) -> Option<&mut Request> {
+        self.requests.get_mut(name).map(Arc::make_mut)
+    }
+
     /// In name order.
     pub fn unmet_requests(&self, leaf: LeafKey) -> impl Iterator<Item = (&RequestName, &Request)> {
         self.requests
             .iter()
+            .map(|(name, request)| (name, &**request))
             .filter(move |(_, request)| request.leaf == leaf && self.is_unmet(request))
     }
 }

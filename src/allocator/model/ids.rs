@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
+// Short ids are held in place, so that comparing or copying one follows no pointer.
+use smol_str::SmolStr;
 
 use super::{Agent, Framework, Leaf, Role};
 use crate::allocator::table::Key;
@@ -34,7 +35,7 @@ macro_rules! client_id {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
-        pub struct $name(Arc<str>);
+        pub struct $name(SmolStr);
 
         impl $name {
             pub fn as_str(&self) -> &str {

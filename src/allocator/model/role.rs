@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{Chopped, LeafKey, Offer, Quota, RoleKey, RoleSettings};
-use crate::allocator::table::Sparse;
+use crate::allocator::table::{Row, Sparse};
+use crate::prefetch::prefetch;
 use crate::resources::{Quantities, RoleName};
 
 #[derive(Clone)]
@@ -89,6 +90,16 @@ pub struct RoleCounters {
     pub preemptions: [u64; 4],
 }
 
+impl Row for Role {
+    #[inline(always)]
+    fn prefetch_parts(&self) {
+        prefetch(&*self.children);
+        prefetch(&*self.leaves);
+        self.quota.as_deref().into_iter().for_each(prefetch);
+        self.guarantee_sums.as_deref().into_iter().for_each(prefetch);
+    }
+}
+
 impl Role {
     /// What is held under exactly this role.
     #[inline]
@@ -97,7 +108,7 @@ impl Role {
     }
 
     /// `None` where a change to `subtree` is all that it takes.
-    #[inline]
+    #[inline(always)]
     pub(in crate::allocator) fn own_mut(&mut self) -> Option<&mut Account> {
         self.own.as_mut().map(triomphe::Arc::make_mut)
     }

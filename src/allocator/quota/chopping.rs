@@ -194,7 +194,10 @@ impl Quotas<'_> {
         if cut.is_empty() && allowed.covers(&plain) {
             return Some(Portion { guaranteed, ..Portion::whole(pool) });
         }
-        let kept = pool.only(Entry::is_plain).chopped_to(&allowed);
+        let kept = match all_plain {
+            true => pool.chopped_to(&allowed),
+            false => pool.only(Entry::is_plain).chopped_to(&allowed),
+        };
         let lost = plain.less(kept.sum());
         // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
         let mut quota_limit = lost.clone();

@@ -291,7 +291,7 @@ fn displaces_a_hold(state: &ClusterState, plan: &Plan) -> bool {
 fn make_way_for(state: &mut ClusterState, waiter: &Waiter, claim: &Claim) -> bool {
     let key = state.leaf_at(waiter.leaf).framework;
     let is_covered = |request: &Request| request.claimed + claim.members() > request.outstanding();
-    while state.framework_at(key).requests.get(&waiter.name).is_some_and(is_covered) {
+    while state.framework_at(key).requests.get(&waiter.name).is_some_and(|it| is_covered(it)) {
         let last = state.claims_of(key, &waiter.name).rfind(|it| is_replaceable(state, it));
         let Some(rank) = last.map(|placed| placed.claim.rank()) else { return false };
         state.remove_claim(rank);

@@ -36,8 +36,12 @@ impl Round {
     pub fn begin(cycle: &RunningCycle) -> Self {
         let state = &*cycle.state;
         let mut round = Self { now: state.now(), ..Self::default() };
-        for (_, framework) in state.framework_table().rows.iter().filter(|(_, it)| it.reachable) {
-            round.steps += 1 + framework.requests.len() as u64;
+        let frameworks = state.framework_table();
+        round.steps += frameworks.len() as u64;
+        for (_, framework) in
+            frameworks.rows.iter().filter(|(_, it)| !it.requests.is_empty() && it.reachable)
+        {
+            round.steps += framework.requests.len() as u64;
             for (name, request) in framework.requests.iter().filter(|(_, it)| it.outstanding() > 0)
             {
                 let (waiter, spec) = (Waiter::of(state, (name, request)), &request.spec);

@@ -17,8 +17,8 @@ const RECENT_TOTALS: usize = 16;
 pub(super) struct Transfer {
     agent: AgentKey,
     has_shared: bool,
-    /// `None` if it has to be counted again.
-    free: Option<Resources>,
+    /// Whether what is free has to be counted again.
+    needs_recount: bool,
 }
 
 impl ClusterState {
@@ -192,17 +192,17 @@ impl ClusterState {
             Sign::Plus => agent.unheld().minus(resources),
             Sign::Minus => Some(agent.unheld().plus(resources)),
         };
-        Transfer { agent: key, has_shared, free }
+        let needs_recount = free.map(|free| self.set_free(key, free)).is_none();
+        Transfer { agent: key, has_shared, needs_recount }
     }
 
     #[inline]
-    pub(super) fn end_transfer(&mut self, Transfer { agent, has_shared, free }: Transfer) {
+    pub(super) fn end_transfer(&mut self, Transfer { agent, has_shared, needs_recount }: Transfer) {
         if has_shared {
             self.post_shared(Sign::Plus, agent);
         }
-        match free {
-            Some(free) => self.set_free(agent, free),
-            None => self.recount_free(agent),
+        if needs_recount {
+            self.recount_free(agent);
         }
     }
 

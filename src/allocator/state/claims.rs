@@ -157,7 +157,7 @@ impl ClusterState {
         let entries = amounts.iter().map(|(name, amount)| Entry::scalar(name, amount));
         self.post(sign, Holding::Claimed, *leaf, &Resources::from_iter(entries));
         let framework = &mut self.frameworks[self.leaves[*leaf].framework];
-        if let Some(request) = framework.requests.get_mut(&claim.request) {
+        if let Some(request) = framework.request_mut(&claim.request) {
             match sign {
                 Sign::Plus => request.claimed += claim.members(),
                 Sign::Minus => request.claimed -= claim.members(),

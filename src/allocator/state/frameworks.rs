@@ -11,21 +11,7 @@ use crate::allocator::{
 
 impl ClusterState {
     pub(in crate::allocator) fn add_framework(&mut self, spec: Arc<FrameworkSpec>, now: Time) {
-        let framework = Framework {
-            spec: spec.clone(),
-            leaves: Arc::default(),
-            requests: Default::default(),
-            tasks: Default::default(),
-            offers: Default::default(),
-            requested_offers: 0,
-            usage: Default::default(),
-            reachable: spec.mesos.is_none(),
-            known_since: now,
-            last_seen: self.stalls.uptime_at(now),
-            timer: None,
-            streams: Default::default(),
-            mesos: Default::default(),
-        };
+        let framework = Framework::new(spec.clone(), now, self.stalls.uptime_at(now));
         self.deleted_frameworks += usize::from(spec.is_deleted);
         let key = self.frameworks.insert(spec.id.clone(), framework);
         self.refresh_leaves(key);

@@ -5,6 +5,7 @@
 use super::accounts::Sign;
 use crate::allocator::table::SlotSet;
 use crate::allocator::{ClusterState, Event, FrameworkKey, Report, RoleKey};
+use crate::prefetch::{AHEAD, prefetch};
 use crate::resources::Quantities;
 
 /// One leaf's new offers.
@@ -37,23 +38,31 @@ impl ClusterState {
         let tallies = self.tally_new_offers(report);
         self.first_new_offer = self.next_offer;
         self.report_on(&tallies, report);
-        let mut announced = SlotSet::default();
-        for tally in &tallies.by_leaf {
+        let mut served = SlotSet::default();
+        for (at, tally) in tallies.by_leaf.iter().enumerate() {
+            if let Some(later) = tallies.by_leaf.get(at + AHEAD) {
+                self.roles.table.rows.prefetch(later.role);
+                self.frameworks.rows.prefetch(later.framework);
+            }
             self.roles.table[tally.role].counters.offers += tally.offers as u64;
             self.post_offered(Sign::Plus, tally.framework, &tally.offered);
-            let framework = &mut self.frameworks[tally.framework];
-            framework.offers.reserve(tally.offers);
-            if !announced.contains(tally.framework.slot()) {
-                announced.insert(tally.framework.slot());
-                self.journal.events.push((framework.id().clone(), Event::Offered));
-            }
+            self.frameworks[tally.framework].offers.reserve(tally.offers);
+            served.insert(tally.framework.slot());
         }
+        self.announce_offers_to(&served);
         for (serial, framework) in tallies.offers {
             self.frameworks[framework].offers.push(serial, ());
         }
         let activity = self.activity.counts();
         activity.offers += report.offers as u64;
         activity.lopsided_offers += report.lopsided_offers as u64;
+    }
+
+    fn announce_offers_to(&mut self, slots: &SlotSet) {
+        let frameworks = slots.iter().filter_map(|slot| self.frameworks.rows.at(slot));
+        // Apart from the cloning, which would wait for each framework's memory in turn.
+        let ids: Vec<_> = frameworks.map(|(_, framework)| framework.id()).collect();
+        self.journal.events.extend(ids.into_iter().map(|id| (id.clone(), Event::Offered)));
     }
 
     /// Also counts their sizes, and those that are lopsided or chopped.
@@ -63,7 +72,19 @@ impl ClusterState {
         tallies.offers.reserve(most);
         tallies.by_leaf.reserve(most.min(self.leaves.len()));
         let sizes = triomphe::Arc::make_mut(&mut self.offer_sizes);
-        self.offers.from(self.first_new_offer).for_each(|(serial, offer)| {
+        let mut offers = Vec::with_capacity(most);
+        self.offers.from(self.first_new_offer).for_each(|(_, offer)| offers.push(&**offer));
+        for (at, offer) in offers.iter().enumerate() {
+            offers.get(at + 2 * AHEAD).copied().into_iter().for_each(prefetch);
+            if let Some(later) = offers.get(at + AHEAD) {
+                later.resources.prefetch();
+                if let Some(chopped) = &later.chopped {
+                    prefetch(&**chopped);
+                }
+                if !places.has(later.leaf.slot()) {
+                    self.leaves.prefetch(later.leaf);
+                }
+            }
             let tally = places.entry(&mut tallies.by_leaf, offer.leaf.slot(), || {
                 let leaf = &self.leaves[offer.leaf];
                 let (framework, role) = (leaf.framework, leaf.role);
@@ -71,7 +92,7 @@ impl ClusterState {
             });
             tally.offers += 1;
             tally.offered += offer.resources.exclusive().sum();
-            tallies.offers.push((serial, tally.framework));
+            tallies.offers.push((offer.id.serial, tally.framework));
             if offer.resources.has_shared() {
                 let shared = offer.resources.quantities_where(|entry| entry.is_shared());
                 tallies.shared.push((tally.role, shared));
@@ -83,7 +104,7 @@ impl ClusterState {
                 offer.chopped.iter().for_each(|chopped| report.chopped.add(chopped));
                 self.activity.counts().chopped_offers += u64::from(offer.chopped.is_some());
             }
-        });
+        }
         sizes.retain(&self.totals.total);
         tallies
     }
@@ -110,6 +131,11 @@ impl Places {
 
     fn new(slots: usize) -> Self {
         Self(vec![Self::NONE; slots])
+    }
+
+    #[inline]
+    fn has(&self, slot: usize) -> bool {
+        self.0[slot] != Self::NONE
     }
 
     /// Adds it to the list if it is not there.

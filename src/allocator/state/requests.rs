@@ -38,7 +38,7 @@ impl ClusterState {
     ) {
         let leaf = self.ensure_leaf(key, &spec.role);
         self.last_sequence = self.last_sequence.max(spec.sequence);
-        let same_shape = |earlier: &&Request| earlier.spec.has_shape_of(&spec);
+        let same_shape = |earlier: &&Arc<Request>| earlier.spec.has_shape_of(&spec);
         let earlier = self.frameworks[key].requests.get(name).filter(same_shape);
         let still_wanted = earlier.map_or(0, |earlier| spec.count.saturating_sub(earlier.offered));
         let earlier = earlier.map(|earlier| (earlier.generation, earlier.offered));
@@ -76,7 +76,7 @@ impl ClusterState {
             terms: terms.into(),
             turns: Turns::new(),
         };
-        let replaced = framework.requests.insert(name.clone(), request);
+        let replaced = framework.requests.insert(name.clone(), Arc::new(request));
         let id = framework.id().clone();
         self.journal.records.push(Record::Request(id, name.clone(), Some(spec)));
         self.count_request(Sign::Plus, leaf, name);
@@ -93,7 +93,7 @@ impl ClusterState {
         name: &RequestName,
         turns: Turns,
     ) {
-        if let Some(request) = self.frameworks[key].requests.get_mut(name) {
+        if let Some(request) = self.frameworks[key].request_mut(name) {
             request.turns = turns;
         }
     }
@@ -118,7 +118,7 @@ impl ClusterState {
     pub(super) fn note_requested_offer(&mut self, key: FrameworkKey, name: &RequestName) {
         let framework = &mut self.frameworks[key];
         framework.requested_offers += 1;
-        if let Some(request) = framework.requests.get_mut(name) {
+        if let Some(request) = framework.request_mut(name) {
             request.note_offer();
         }
         if framework.requested_offers == limits::OPEN_REQUESTED_OFFERS {
@@ -142,7 +142,7 @@ impl ClusterState {
         let framework = &mut self.frameworks[key];
         framework.requested_offers -= 1;
         let id = framework.id().clone();
-        let request = framework.requests.get_mut(name);
+        let request = framework.request_mut(name);
         let Some(request) = request.filter(|it| it.generation == *generation) else { return };
         request.offered -= 1;
         if outcome != OfferOutcome::Accepted {

@@ -184,7 +184,11 @@ impl ClusterState {
     /// The leaf's request of this name, if it wants another offer now.
     pub fn unmet_request(&self, leaf: LeafKey, name: &RequestName) -> Option<&Request> {
         let framework = &self.frameworks[self.leaves.get(leaf)?.framework];
-        framework.requests.get(name).filter(|it| it.leaf == leaf && framework.is_unmet(it))
+        framework
+            .requests
+            .get(name)
+            .map(Arc::as_ref)
+            .filter(|it| it.leaf == leaf && framework.is_unmet(it))
     }
 
     pub fn role_tree(&self) -> &RoleTree {
@@ -319,7 +323,7 @@ impl Framework {
     }
 
     pub fn request(&self, name: &RequestName) -> Result<&Request, Error> {
-        self.requests.get(name).ok_or_else(|| Error::not_found("request", name))
+        self.requests.get(name).map(Arc::as_ref).ok_or_else(|| Error::not_found("request", name))
     }
 
     pub fn tasks_after(

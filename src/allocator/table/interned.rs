@@ -5,6 +5,8 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
+use crate::prefetch::prefetch;
+
 /// An entry keeps its number until it is removed. The number is then used again.
 pub struct Interned<K, V> {
     ids: FxHashMap<K, usize>,
@@ -32,6 +34,11 @@ impl<K: Clone + Eq + Hash, V> Interned<K, V> {
     #[inline]
     pub fn key(&self, id: usize) -> &K {
         &self.rows[id].as_ref().expect(GONE).0
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: usize) {
+        self.rows.get(id).into_iter().for_each(prefetch);
     }
 
     /// Adds the entry if it is not there.

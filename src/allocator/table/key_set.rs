@@ -62,7 +62,12 @@ impl<T> KeySet<T> {
 
     #[inline]
     fn find(&self, block: Block) -> Result<usize, usize> {
-        self.words.binary_search_by_key(&block, |(block, _)| *block)
+        // Most sets have a word for each block from their first on.
+        let likely = block.wrapping_sub(self.words.first().map_or(0, |(first, _)| *first)) as usize;
+        match self.words.get(likely) {
+            Some((there, _)) if *there == block => Ok(likely),
+            _ => self.words.binary_search_by_key(&block, |(block, _)| *block),
+        }
     }
 }
 

@@ -21,6 +21,7 @@ pub use self::key_set::KeySet;
 pub use self::serials::Serials;
 pub use self::slot_set::{SlotSet, grown_to};
 pub use self::sparse::{Empty, Sparse};
+use crate::prefetch::{AHEAD, prefetch};
 
 /// A write copies its row's whole chunk. In return, neighbours stay side by side in memory however
 /// often they change, and a cycle, which changes most of them, allocates little.
@@ -34,13 +35,19 @@ pub struct Key<T> {
     row: PhantomData<fn() -> T>,
 }
 
+/// What a table can hold.
+pub trait Row: Clone {
+    /// Prefetches what it points to.
+    fn prefetch_parts(&self) {}
+}
+
 #[derive(Clone)]
-struct Row<T> {
+struct Cell<T> {
     generation: u32,
     value: T,
 }
 
-type Chunk<T> = [Option<Row<T>>; CHUNK_ROWS];
+type Chunk<T> = [Option<Cell<T>>; CHUNK_ROWS];
 type Page<T> = [Option<Arc<Chunk<T>>>; PAGE_CHUNKS];
 
 /// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
@@ -63,7 +70,7 @@ impl<T> Key<T> {
     }
 }
 
-impl<T: Clone> Slab<T> {
+impl<T: Row> Slab<T> {
     pub fn len(&self) -> usize {
         self.slots() - self.vacant.len()
     }
@@ -78,6 +85,25 @@ impl<T: Clone> Slab<T> {
         let (page, chunk, cell) = key.place();
         let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
         (row.generation == key.generation).then_some(&row.value)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key<T>) {
+        let (page, chunk, cell) = key.place();
+        if let Some(chunk) = self.pages.get(page).and_then(|page| page[chunk].as_ref()) {
+            prefetch(&chunk[cell]);
+        }
+    }
+
+    /// For a loop that has come to `keys[at]`: later rows, and the parts of nearer ones.
+    #[inline(always)]
+    pub fn prefetch_ahead(&self, keys: &[Key<T>], at: usize) {
+        if let Some(key) = keys.get(at + 2 * AHEAD) {
+            self.prefetch(*key);
+        }
+        if let Some(row) = keys.get(at + AHEAD).and_then(|key| self.get(*key)) {
+            row.prefetch_parts();
+        }
     }
 
     /// The row that is in `slot` now.
@@ -100,7 +126,7 @@ impl<T: Clone> Slab<T> {
         if key.place().0 == self.pages.len() {
             self.pages.push(Arc::default());
         }
-        *self.cell(key) = Some(Row { generation: key.generation, value });
+        *self.cell(key) = Some(Cell { generation: key.generation, value });
         key
     }
 
@@ -121,7 +147,7 @@ impl<T: Clone> Slab<T> {
     }
 
     #[inline(always)]
-    fn cell(&mut self, key: Key<T>) -> &mut Option<Row<T>> {
+    fn cell(&mut self, key: Key<T>) -> &mut Option<Cell<T>> {
         let (page, chunk, cell) = key.place();
         let chunk = &mut unshared(&mut self.pages[page])[chunk];
         if !chunk.as_ref().is_some_and(Arc::is_unique) {
@@ -143,7 +169,8 @@ fn unshared<T: Clone>(arc: &mut Arc<T>) -> &mut T {
 
 /// Row by row, since a whole chunk would be put together on the stack and copied again.
 #[inline(never)]
-fn copy_of<T: Clone>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
+fn copy_of<T: Row>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
+    chunk.into_iter().flatten().flatten().for_each(|row| row.value.prefetch_parts());
     let mut copy = UniqueArc::<Chunk<T>>::new(std::array::from_fn(|_| None));
     for (cell, row) in copy.iter_mut().zip(chunk.into_iter().flatten()) {
         *cell = row.clone();
@@ -151,7 +178,7 @@ fn copy_of<T: Clone>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
     copy.shareable()
 }
 
-impl<T: Clone> Index<Key<T>> for Slab<T> {
+impl<T: Row> Index<Key<T>> for Slab<T> {
     type Output = T;
 
     #[inline]
@@ -160,7 +187,7 @@ impl<T: Clone> Index<Key<T>> for Slab<T> {
     }
 }
 
-impl<T: Clone> IndexMut<Key<T>> for Slab<T> {
+impl<T: Row> IndexMut<Key<T>> for Slab<T> {
     #[inline(always)]
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
         let row = self.cell(key).as_mut().filter(|row| row.generation == key.generation);
@@ -175,7 +202,7 @@ pub struct Table<N, T> {
     names: OrdMap<N, Key<T>>,
 }
 
-impl<N: Ord + Clone, T: Clone> Table<N, T> {
+impl<N: Ord + Clone, T: Row> Table<N, T> {
     pub fn len(&self) -> usize {
         self.names.len()
     }
@@ -206,7 +233,7 @@ impl<N: Ord + Clone, T: Clone> Table<N, T> {
     }
 }
 
-impl<N, T: Clone> Index<Key<T>> for Table<N, T> {
+impl<N, T: Row> Index<Key<T>> for Table<N, T> {
     type Output = T;
 
     #[inline]
@@ -215,7 +242,7 @@ impl<N, T: Clone> Index<Key<T>> for Table<N, T> {
     }
 }
 
-impl<N, T: Clone> IndexMut<Key<T>> for Table<N, T> {
+impl<N, T: Row> IndexMut<Key<T>> for Table<N, T> {
     #[inline(always)]
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
         &mut self.rows[key]

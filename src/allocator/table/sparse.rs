@@ -19,6 +19,13 @@ impl Empty for Quantities {
     const EMPTY: &Self = &Self::NONE;
 }
 
+impl Sparse<Quantities> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.as_ref().is_none_or(|amounts| amounts.is_empty())
+    }
+}
+
 impl<T: Empty> Deref for Sparse<T> {
     type Target = T;
 

@@ -141,3 +141,5 @@ fn an_offer_is_counted_in_the_first_bucket_that_holds_it() {
         assert_eq!(histogram.counts, counts, "{name}");
     }
 }
+
+impl crate::allocator::table::Row for () {}

@@ -42,7 +42,11 @@ async fn list_requests(
         .framework(&id)?
         .requests
         .range((cursor.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
-    ok(size.of(requests, |request| RequestOut::of(&state, request), |request| request.name.clone()))
+    ok(size.of(
+        requests,
+        |(name, request)| RequestOut::of(&state, (name, request)),
+        |request| request.name.clone(),
+    ))
 }
 
 /// Read a request

@@ -2,8 +2,8 @@
 
 use super::{Cause, Question};
 use crate::allocator::{
-    Agent, Candidate, ClusterState, PlacedClaim, Placement, Places, Reason, Request, RequestName,
-    RequestSpec, Spared, Stage, is_overdue, spared_from, victims_left,
+    Agent, Candidate, ClusterState, PlacedClaim, Places, Reason, Request, RequestName, RequestSpec,
+    Spared, Stage, is_overdue, spared_from, victims_left,
 };
 use crate::insight::Remedy;
 use crate::insight::words::{amounts, asker, capitalised, count, list};
@@ -35,7 +35,7 @@ pub fn causes(question: &Question) -> (Vec<Cause>, Option<Cause>) {
         let framework = state.framework_at(state.leaf_at(leaf).framework);
         let waits =
             |(_, it): &Named| it.leaf == leaf && it.outstanding() > 0 && framework.reachable;
-        requests.extend(framework.requests.iter().filter(waits));
+        requests.extend(framework.requests.iter().map(|(name, it)| (name, &**it)).filter(waits));
     }
     requests.sort_by_key(|(_, request)| request.age());
     let claim = requests.iter().find_map(|request| claim_pending(question, *request));
@@ -57,12 +57,11 @@ pub fn gang_misfit(
     spec: &RequestSpec,
 ) -> Option<Misfit> {
     let misfit = |need: &Quantities| {
-        let mut places = Places::new(spec, need, Placement::Pack);
-        let _ = state.agent_table().rows.iter().try_for_each(|(key, agent)| {
-            places.add(key, agent, &candidate.room_on(state, agent, spec, &agent.free))
+        let places = Places::count(state, (spec, need), |agent| {
+            candidate.room_on(state, agent, spec, &agent.free)
         });
-        if places.most() < spec.count {
-            return Some(Misfit::Places(places.most()));
+        if places < spec.count {
+            return Some(Misfit::Places(places));
         }
         let (all, quotas) = (need.repeated(spec.count), candidate.quotas_for(state, spec));
         let allowed =

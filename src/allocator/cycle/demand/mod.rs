@@ -21,6 +21,7 @@ pub use self::waking::owners_on;
 use super::Candidate;
 use crate::allocator::table::{Interned, KeySet, grown_to};
 use crate::allocator::{ClusterState, Leaf, LeafKey, Policy, Priority, RequestName, RoleKey};
+use crate::prefetch::prefetch;
 use crate::resources::{Minimum, Quantities};
 
 pub type WantId = usize;
@@ -76,6 +77,7 @@ pub struct Demand {
     by_role: Option<priorities::ByRole>,
     /// The leaves that take unrequested offers.
     takers: KeySet<Leaf>,
+    awake_takers: KeySet<Leaf>,
     /// No taker's filters are void after this generation.
     filter_generation: u64,
     /// Takers that are new to every agent.
@@ -116,8 +118,25 @@ impl Demand {
         &self.wants[id]
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, leaf: LeafKey) {
+        self.leaves.get(leaf.slot()).into_iter().for_each(prefetch);
+    }
+
+    /// What it takes to set the leaf's want of unrequested offers aside.
+    #[inline(always)]
+    pub fn prefetch_taker(&self, leaf: LeafKey) {
+        if let Some(id) = self.of_leaf(leaf).and_then(|wants| wants.unrequested) {
+            self.wants.prefetch(id);
+        }
+    }
+
     pub fn has_takers(&self) -> bool {
         !self.takers.is_empty()
+    }
+
+    pub fn has_requests(&self) -> bool {
+        self.awake_requests + self.asleep_requests > 0
     }
 
     pub fn id_of(&self, leaf: LeafKey, request: &RequestName) -> Option<WantId> {
@@ -130,17 +149,17 @@ impl Demand {
         self.scopes[want.scope].groups(want.request.is_some()).rows.key(want.group)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first_awake_request(&self, leaf: LeafKey) -> Option<WantId> {
-        self.of_leaf(leaf).filter(|_| self.awake_requests > 0)?.awake_requests().next()
+        if self.awake_requests == 0 {
+            return None;
+        }
+        self.of_leaf(leaf)?.awake_requests().next()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_awake(&self, leaf: LeafKey) -> bool {
-        self.of_leaf(leaf).is_some_and(|wants| {
-            wants.unrequested.is_some_and(|id| self.wants[id].status == Status::Awake)
-                || !wants.awake_requests.is_empty()
-        })
+        self.awake_takers.contains(leaf) || self.first_awake_request(leaf).is_some()
     }
 
     /// Takes in whatever has changed about the leaf in `slot`, but for its requests.
@@ -241,7 +260,13 @@ impl Demand {
                     &mut self.asleep_takers
                 });
             }
-            (Status::Awake, None) => step(&mut group.awake),
+            (Status::Awake, None) => {
+                step(&mut group.awake);
+                match is_in {
+                    true => self.awake_takers.insert(want.leaf),
+                    false => self.awake_takers.remove(want.leaf),
+                }
+            }
             (Status::Awake, Some(request)) => {
                 step(&mut group.awake);
                 step(&mut self.awake_requests);

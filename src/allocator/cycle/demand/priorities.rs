@@ -11,9 +11,12 @@ pub type ByRole = BTreeSet<(RoleKey, Reverse<Priority>, u64, WantId)>;
 
 impl Demand {
     /// The request to serve in the leaf's turn: its own first, unless its role has a higher one.
-    #[inline]
+    #[inline(always)]
     pub fn request_in_turn_of(&self, leaf: LeafKey) -> Option<WantId> {
-        let own = self.first_awake_request(leaf)?;
+        self.highest_beside(leaf, self.first_awake_request(leaf)?)
+    }
+
+    fn highest_beside(&self, leaf: LeafKey, own: WantId) -> Option<WantId> {
         let Some(by_role) = &self.by_role else { return Some(own) };
         let role = self.of_leaf(leaf)?.candidate.role;
         let first = by_role.range((role, Reverse(Priority(i32::MAX)), 0, 0)..).next();

@@ -147,7 +147,7 @@ impl Demand {
     }
 
     /// Whether every taker has a filter against all that the agent has free.
-    #[inline]
+    #[inline(always)]
     fn is_refused_by_all(&self, agent: &Agent) -> bool {
         let Some(filters) = agent.declines.as_ref().map(|it| &it.filters) else { return false };
         let refuses = |leaf: LeafKey| {

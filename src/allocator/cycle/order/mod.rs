@@ -17,8 +17,11 @@ use self::layout::NodeIds;
 use self::node::{Holder, Node};
 use self::queue::Rank;
 pub use self::shares::Shares;
-use crate::allocator::table::{SlotSet, grown_to};
-use crate::allocator::{ClusterState, Fairness, FrameworkKey, LeafKey, Policy, RoleKey};
+use crate::allocator::table::{Row, SlotSet, grown_to};
+use crate::allocator::{
+    ClusterState, Fairness, FrameworkKey, Leaf, LeafKey, Policy, Role, RoleKey,
+};
+use crate::prefetch::prefetch;
 use crate::resources::Name;
 
 const ROOT: usize = 0;
@@ -51,6 +54,7 @@ pub struct Order {
 #[derive(Clone, Copy)]
 struct Seat {
     leaf: (LeafKey, FrameworkKey),
+    role: RoleKey,
     node: u32,
 }
 
@@ -147,7 +151,20 @@ impl Order {
         let is_able = |rank| {
             !self.nodes[child(rank)].leaf.is_some_and(|(leaf, framework)| unable(leaf, framework))
         };
-        self.pick_from(child(parent.queue.first_that(is_able)?))
+        self.picked_under(child(parent.queue.first_that(is_able)?))
+    }
+
+    /// For a leaf that has been picked.
+    #[inline(always)]
+    pub fn prefetch(&self, state: &ClusterState, leaf: LeafKey) {
+        let Some(seat) = self.seat(leaf.slot()) else { return };
+        let roles = &state.role_tree().table.rows;
+        prefetch(&self.nodes[seat.node as usize]);
+        state.leaf_table().prefetch(leaf);
+        roles.prefetch(seat.role);
+        if !state.config().quotas.is_empty() {
+            roles.get(seat.role).into_iter().for_each(Role::prefetch_parts);
+        }
     }
 
     /// The first in turn of the leaves under any of `roles`.
@@ -160,7 +177,7 @@ impl Order {
             ranks.reverse();
             Some((ranks, node))
         };
-        self.pick_from(roles.iter().filter_map(ranks_down_to).min()?.1)
+        self.picked_under(roles.iter().filter_map(ranks_down_to).min()?.1)
     }
 
     /// The roles whose newcomer's turn an offer to `leaf` would use up.
@@ -226,7 +243,8 @@ impl Order {
 
     fn find_seat(&mut self, state: &ClusterState, leaf: LeafKey) -> Seat {
         let node = self.lay_out_leaf(state, leaf) as u32;
-        let seat = Seat { leaf: (leaf, state.leaf_at(leaf).framework), node };
+        let &Leaf { framework, role, .. } = state.leaf_at(leaf);
+        let seat = Seat { leaf: (leaf, framework), role, node };
         *grown_to(&mut self.leaves, leaf.slot()) = Some(seat);
         seat
     }
@@ -240,11 +258,14 @@ impl Order {
     }
 
     #[inline]
-    fn pick_from(&self, mut node: usize) -> Option<LeafKey> {
-        while let Some(inner) = &self.nodes[node].inner {
-            node = inner.children[inner.queue.first()?.place()] as usize;
-        }
-        Some(self.nodes[node].leaf?.0)
+    fn picked_under(&self, id: usize) -> Option<LeafKey> {
+        let Node { picked, inner, leaf, .. } = &self.nodes[id];
+        let by_walking = || match inner {
+            Some(it) => self.picked_under(it.children[it.queue.first()?.place()] as usize),
+            None => leaf.map(|(leaf, _)| leaf),
+        };
+        debug_assert_eq!(*picked, by_walking());
+        *picked
     }
 
     /// `node` and its ancestors, without the root.
@@ -303,6 +324,7 @@ impl Order {
             return;
         };
         let was_ranked = node.is_ranked;
+        node.picked = first.map_or(node.leaf.map(|(leaf, _)| leaf), |first| first.picked);
         node.is_ranked = node.leaf.is_some() || first.is_some();
         if was_ranked && keeps_sums {
             node.contribute(parent, -1.0);

@@ -45,6 +45,8 @@ pub struct Node {
     /// The leaf that it stands for, while that takes part.
     pub leaf: Option<(LeafKey, FrameworkKey)>,
     pub inner: Option<Box<Inner>>,
+    /// The leaf that a pick here would reach.
+    pub picked: Option<LeafKey>,
     pub weight: f64,
     pub allocations: u64,
     real: Fractions,
@@ -75,6 +77,7 @@ pub struct Inner {
 /// What a node needs to know of its first child.
 #[derive(Clone, Copy)]
 pub struct First {
+    pub picked: Option<LeafKey>,
     weighted_share: f64,
     picked_share: f64,
 }
@@ -86,7 +89,8 @@ impl Node {
     }
 
     pub fn as_first(&self) -> First {
-        First { weighted_share: self.share / self.weight, picked_share: self.picked_share }
+        let Self { picked, picked_share, .. } = *self;
+        First { picked, weighted_share: self.share / self.weight, picked_share }
     }
 
     /// A row that has gone leaves it as it was: the node is about to lose its rank.

@@ -2,8 +2,6 @@
 
 use std::hint::select_unpredictable;
 
-use smallvec::SmallVec;
-
 /// The weighted share, then the count of offers, then the place, which is in name order.
 /// They are packed into one number because comparing ranks is most of what the order does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +35,12 @@ impl Rank {
         Self(self.0 - self.place() as u128 + place as u128)
     }
 
+    /// Without a branch, which the processor would guess wrong half the time.
+    #[inline(always)]
+    fn lower(self, other: Self) -> Self {
+        Self(select_unpredictable(other.0 < self.0, other.0, self.0))
+    }
+
     fn if_present(self) -> Option<Self> {
         (self != Self::ABSENT).then_some(self)
     }
@@ -64,16 +68,31 @@ impl Queue {
 
     #[inline(always)]
     pub fn set(&mut self, place: usize, rank: Option<Rank>) {
-        self.len = self.len + usize::from(rank.is_some()) - usize::from(self.get(place).is_some());
-        let (mut cell, mut winner) = (self.cells.len() / 2 + place, rank.unwrap_or(Rank::ABSENT));
-        let cells = &mut self.cells[..];
+        let Some(mut winner) = rank else { return self.remove(place) };
+        self.len += usize::from(self.get(place).is_none());
+        let mut cell = self.cells.len() / 2 + place;
+        let (matches, _) = self.cells.as_chunks_mut::<2>();
         while cell > 1 {
-            cells[cell] = winner;
-            let rival = cells[cell ^ 1];
-            winner = Rank(select_unpredictable(rival.0 < winner.0, rival.0, winner.0));
+            let pair = &mut matches[cell / 2];
+            pair[cell % 2] = winner;
+            winner = winner.lower(pair[1 - cell % 2]);
             cell /= 2;
         }
-        cells[1] = winner;
+        self.cells[1] = winner;
+    }
+
+    /// Replays only the matches that it had won.
+    fn remove(&mut self, place: usize) {
+        let Some(gone) = self.get(place) else { return };
+        self.len -= 1;
+        let (mut cell, mut winner) = (self.cells.len() / 2 + place, Rank::ABSENT);
+        let (matches, _) = self.cells.as_chunks_mut::<2>();
+        while cell > 0 && matches[cell / 2][cell % 2] == gone {
+            let pair = &mut matches[cell / 2];
+            pair[cell % 2] = winner;
+            winner = winner.lower(pair[1 - cell % 2]);
+            cell /= 2;
+        }
     }
 
     #[inline]
@@ -90,24 +109,28 @@ impl Queue {
         }
     }
 
-    /// The lowest rank under `cell` that passes, given that its winner does not. Or `best`, if that
+    /// The lowest rank under `top` that passes, given that its winner does not. Or `best`, if that
     /// is lower.
-    fn runner_up(&self, mut cell: usize, mut best: Rank, passes: &impl Fn(Rank) -> bool) -> Rank {
-        let winner = self.cells[cell];
-        let mut beaten = SmallVec::<[usize; 16]>::new();
-        while let Some(&left) = self.cells.get(2 * cell) {
-            cell = 2 * cell + usize::from(left != winner);
-            beaten.push(cell ^ 1);
-        }
-        while let Some(at) = (0..beaten.len()).min_by_key(|at| self.cells[beaten[*at]]) {
-            let cell = beaten.swap_remove(at);
-            match self.cells[cell] {
-                rank if rank >= best => break,
-                rank if passes(rank) => return rank,
-                _ => best = self.runner_up(cell, best, passes),
+    fn runner_up(&self, top: usize, mut best: Rank, passes: &impl Fn(Rank) -> bool) -> Rank {
+        let own = self.cells.len() / 2 + self.cells[top].place();
+        let beaten_in = |round: u32| (own >> round) ^ 1;
+        // A bit for each round whose loser has yet to be tried.
+        let mut untried: u32 = (1 << (own.ilog2() - top.ilog2())) - 1;
+        loop {
+            let (mut lowest, mut lowest_round, mut rounds) = (best, 0, untried);
+            while rounds != 0 {
+                let round = rounds.trailing_zeros();
+                let rank = self.cells[beaten_in(round)];
+                lowest_round = select_unpredictable(rank.0 < lowest.0, round, lowest_round);
+                lowest = lowest.lower(rank);
+                rounds &= rounds - 1;
             }
+            if lowest == best || passes(lowest) {
+                return lowest;
+            }
+            best = self.runner_up(beaten_in(lowest_round), best, passes);
+            untried &= !(1 << lowest_round);
         }
-        best
     }
 }
 

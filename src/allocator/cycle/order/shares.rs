@@ -38,7 +38,7 @@ impl Shares {
     }
 
     /// Returns the largest of them, which is the dominant share.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
         let (thousandths, totals) = (held.well_known(), &self.well_known);
         fractions.well_known = match self.is_as_in_mesos {

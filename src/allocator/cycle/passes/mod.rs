@@ -21,6 +21,9 @@ use super::{FREE_COMPARISONS, MOST_COMPARISONS, Miss};
 use crate::allocator::{AgentKey, ClusterState, LeafKey, Policy, Reason, Stage};
 use crate::resources::{Name, Quantities};
 
+/// So few need no prefetching.
+const LEAVES_IN_THE_CACHE: usize = 256;
+
 pub struct Passes<'a> {
     state: &'a mut ClusterState,
     policy: &'a Policy,
@@ -173,10 +176,23 @@ impl<'a> Passes<'a> {
     }
 
     /// A leaf that has fallen behind its fair share goes before the one whose turn it is.
-    #[inline]
+    #[inline(always)]
     fn pick_one_behind(&self) -> Option<LeafKey> {
         let is_in_play = |leaf| self.among != Among::Owed && self.order().takes_part(leaf);
         self.cache.fair_shares.furthest_behind(self.state, is_in_play)
+    }
+
+    /// What an offer to the leaf reads and writes.
+    #[inline(always)]
+    fn prefetch(&self, leaf: LeafKey) {
+        if self.state.leaf_table().slots() <= LEAVES_IN_THE_CACHE {
+            return;
+        }
+        self.cache.demand.prefetch(leaf);
+        self.order().prefetch(self.state, leaf);
+        if !self.state.config().quotas.is_empty() {
+            self.cache.demand.prefetch_taker(leaf);
+        }
     }
 
     /// Sees to it that a want is tried again when quota would cut less of the agent. Returns the most

@@ -7,7 +7,7 @@ use crate::resources::Quantities;
 
 impl Passes<'_> {
     /// Makes the offer to the leaf whose turn it is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer_in_turn(
         &mut self,
         leaf: LeafKey,

@@ -48,7 +48,10 @@ impl Passes<'_> {
     ) -> Vec<AgentKey> {
         let (mut batches, mut remaining) = (Batches::default(), Vec::new());
         let minimum = self.cache.demand.common_minimum();
-        agents.iter().for_each(|agent| self.enqueue(&mut batches, *agent, minimum.as_ref()));
+        for (at, agent) in agents.iter().enumerate() {
+            self.state.agent_table().rows.prefetch_ahead(agents, at);
+            self.enqueue(&mut batches, *agent, minimum.as_ref());
+        }
         let mut has_begun = false;
         while let Some((key, batch)) = batches.pop(&mut self.random) {
             if !std::mem::replace(&mut has_begun, true) {
@@ -59,7 +62,8 @@ impl Passes<'_> {
             let agents: Vec<_> = batch.agents().collect();
             let mut visits =
                 Visits { key, batch, stage, passed_over: Vec::new(), spent: Vec::new() };
-            for agent in agents {
+            for (at, &agent) in agents.iter().enumerate() {
+                self.state.agent_table().rows.prefetch_ahead(&agents, at);
                 match self.visit(agent, &mut visits) {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
@@ -105,6 +109,7 @@ impl Passes<'_> {
 
         let mut tries_left = usize::MAX;
         while let Some(leaf) = self.pick_for(key, is_for_anyone, &owners) {
+            self.prefetch(leaf);
             if let Some(request) = self.cache.demand.request_in_turn_of(leaf) {
                 let shapes = self.cache.demand.shapes_of(request).clone();
                 if !self.serve_request(request, Some(visits.stage)) {

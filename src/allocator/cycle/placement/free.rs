@@ -57,7 +57,7 @@ impl FreeIndex {
     }
 
     /// In a cycle that fills the cluster, most agents are used up before they have been listed.
-    #[inline]
+    #[inline(always)]
     pub fn mark_fuller(&mut self, slot: usize, agent: &Agent) {
         let is_listed =
             self.listed.get(slot).is_some_and(|it| it.is_not_simple || !it.listings.is_empty());

@@ -39,7 +39,7 @@ impl WithheldAccount {
         self.changed.insert(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark_fuller(&mut self, slot: usize, agent: &Agent) {
         match agent.withheld.is_none() && agent.free.is_empty() {
             true => self.changed.skip(slot),
