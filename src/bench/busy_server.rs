@@ -47,7 +47,7 @@ pub fn measure(variation: Variation) -> anyhow::Result<Vec<Figure>> {
         "ms",
     ));
     drop(readers);
-    sleep(pause);
+    sleep(3 * pause);
     figures.extend(memory("memory after they have gone"));
 
     eprintln!("busy: one lost task among {}", agents * (1 + SMALL_TASKS_ON_AN_AGENT));

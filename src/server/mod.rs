@@ -10,6 +10,7 @@ pub mod shared_store;
 pub mod socket;
 pub mod tokens_file;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -30,6 +31,9 @@ use crate::metrics::Metrics;
 
 /// How long requests that are under way get to finish.
 const GRACE: Duration = Duration::from_secs(5);
+/// A thread that has built large replies keeps their memory until it ends.
+const IDLE_THREAD_LIFE: Duration = Duration::from_secs(1);
+const GIVE_MEMORY_BACK_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Server {
     engine: Engine,
@@ -39,7 +43,18 @@ pub struct Server {
 }
 
 pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Runtime::new().context("cannot start the async runtime")
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.enable_all().thread_keep_alive(IDLE_THREAD_LIFE);
+    runtime.build().context("cannot start the async runtime")
+}
+
+/// By itself, mimalloc gives free memory back to the system only as more is freed. So a server that
+/// is quiet after a burst would stay at its peak.
+async fn give_memory_back() -> Infallible {
+    loop {
+        tokio::time::sleep(GIVE_MEMORY_BACK_EVERY).await;
+        drop(tokio::task::spawn_blocking(|| mimalloc::collect(false)).await);
+    }
 }
 
 /// SIGHUP asks a server to read its files again, so it must not end one that has none, or that is
@@ -83,6 +98,7 @@ impl Server {
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
         let failure = tokio::select! {
             () = stop => None,
+            never = give_memory_back() => match never {},
             outcome = &mut self.stopped => Some(outcome),
         };
         self.closing.send_replace(true);
