@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::allocator::{
     AgentId, ClusterState, Event, Framework, FrameworkId, OfferId, Part, SubscriptionId, Task,
-    TaskId, TaskState, Time, UpdateId,
+    TaskId, TaskState, Time, Update, UpdateId,
 };
 use crate::limits;
 use crate::mesos::messages::{Id, Reason, TaskStatus, scheduler};
@@ -174,6 +174,7 @@ impl Backlog {
     pub fn burst(&mut self, state: &ClusterState, now: Time) -> Vec<Vec<u8>> {
         let framework = state.framework(&self.framework).ok();
         let framework = framework.filter(|it| it.mesos.subscription == Some(self.subscription));
+        framework.into_iter().for_each(|framework| self.forget_acknowledged(framework));
         let (mut records, mut bytes, mut wants_heartbeat) = (Vec::new(), 0, false);
         while bytes < BURST_BYTES
             && let Some(news) = self.news.pop_front()
@@ -190,6 +191,15 @@ impl Backlog {
         }
         records.extend(wants_heartbeat.then(|| self.heartbeat.clone()));
         records
+    }
+
+    /// Or a busy subscriber's timer would keep firing, for updates that need no retry.
+    fn forget_acknowledged(&mut self, framework: &Framework) {
+        while let Some(Reverse((_, task, id, _))) = self.retries.peek()
+            && in_flight(framework, task, *id).is_none()
+        {
+            self.retries.pop();
+        }
     }
 
     fn event(
@@ -234,7 +244,7 @@ impl Backlog {
         id: UpdateId,
         wait: Duration,
     ) -> Option<TaskStatus> {
-        let update = framework.mesos.updates.get(&task)?.in_flight().filter(|it| it.id == id)?;
+        let update = in_flight(framework, &task, id)?;
         // It would contradict the status UNREACHABLE.
         let is_held_back = framework
             .tasks
@@ -244,4 +254,8 @@ impl Backlog {
         self.retries.push(Reverse((Instant::now() + wait, task, id, LONGEST_RETRY.min(wait * 2))));
         (!is_held_back).then(|| status::of_update(state, update, framework.capabilities()))
     }
+}
+
+fn in_flight<'a>(framework: &'a Framework, task: &TaskId, id: UpdateId) -> Option<&'a Arc<Update>> {
+    framework.mesos.updates.get(task)?.in_flight().filter(|update| update.id == id)
 }

@@ -123,7 +123,11 @@ impl Feed {
                     news?.into_iter().for_each(|news| self.backlog.push(news));
                 }
                 room = reader.reserve(), if !self.backlog.is_empty() => {
-                    room.ok()?.send(self.backlog.burst(&app.engine.snapshot(), app.engine.now()));
+                    let room = room.ok()?;
+                    let burst = self.backlog.burst(&app.engine.snapshot(), app.engine.now());
+                    if !burst.is_empty() {
+                        room.send(burst);
+                    }
                 }
                 () = &mut timer, if is_open => {
                     let now = Instant::now();
