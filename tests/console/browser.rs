@@ -190,8 +190,10 @@ impl Browser {
     /// Replaces what is in a field.
     #[track_caller]
     pub fn fill(&self, css: &str, keys: &str) {
-        // Keys that come just as a dialog closes may be lost.
+        // Keys that come just as a dialog closes may be lost. The driver focuses a field anew only if it
+        // does not seem to have the focus already.
         eventually(&format!("{css} to be empty"), || {
+            self.evaluate("document.querySelector(css)?.blur()", css);
             self.press(css, &format!("{SELECT_ALL}{BACKSPACE}"));
             (self.evaluate("document.querySelector(css)?.value", css) == "").then_some(())
         });
