@@ -192,7 +192,10 @@ impl ClusterState {
             Sign::Plus => agent.unheld().minus(resources),
             Sign::Minus => Some(agent.unheld().plus(resources)),
         };
-        let needs_recount = free.map(|free| self.set_free(key, free)).is_none();
+        let needs_recount = free.is_none();
+        if let Some(free) = free {
+            self.set_free(key, free);
+        }
         Transfer { agent: key, has_shared, needs_recount }
     }
 

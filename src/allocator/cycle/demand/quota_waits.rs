@@ -28,8 +28,8 @@ struct Wait {
 pub struct QuotaWaits {
     /// By want.
     waits: Vec<Option<Wait>>,
-    /// Each under the [`group_of`] the highest role with a quota above it.
-    by_role: BTreeSet<(u32, u32)>,
+    /// By the highest role with a quota above them.
+    by_role: BTreeSet<(Option<RoleKey>, WantId)>,
     /// Whether one may be due for something that a plain offer does.
     may_follow_offers: bool,
     /// These three are as of when they were last looked at.
@@ -41,21 +41,16 @@ pub struct QuotaWaits {
 impl QuotaWaits {
     pub fn remove(&mut self, highest_quota: Option<RoleKey>, id: WantId) {
         if self.waits.get_mut(id).and_then(Option::take).is_some() {
-            self.by_role.remove(&(group_of(highest_quota), id as u32));
+            self.by_role.remove(&(highest_quota, id));
         }
     }
-}
-
-/// A number, since those are quicker to sort than keys.
-fn group_of(highest_quota: Option<RoleKey>) -> u32 {
-    highest_quota.map_or(0, |role| role.slot() as u32 + 1)
 }
 
 impl Demand {
     /// Notes that the want might have had more, had quota allowed more than `allowed`.
     pub fn wait_for_quota(&mut self, id: WantId, allowed: Quantities, retry: Retry) {
         let Some(wants) = self.of_leaf(self.wants[id].leaf) else { return };
-        let place = (group_of(wants.highest_quota), id as u32);
+        let place = (wants.highest_quota, id);
         let QuotaWaits { waits, by_role, may_follow_offers, .. } = &mut self.quota_waits;
         *may_follow_offers |= retry > Retry::IfAllowedMore;
         let wait = grown_to(waits, id).get_or_insert_with(|| {
@@ -87,22 +82,21 @@ impl Demand {
         let are_all_affected = std::mem::replace(was_headroom_kept, is_headroom_kept)
             | is_headroom_kept
             | (std::mem::replace(earlier, largest.clone()) != *largest);
-        let under = |role| by_role.range((group_of(Some(role)), 0)..(group_of(Some(role)) + 1, 0));
+        let under = |role| by_role.range((Some(role), 0)..=(Some(role), WantId::MAX));
         let mut due: Vec<_> = match are_all_affected {
             true => by_role.iter().copied().collect(),
             false => roles.iter().filter_map(role_in).flat_map(under).copied().collect(),
         };
         self.steps += due.len() as u64;
         due.retain(|(_, id)| {
-            self.quota_waits.waits[*id as usize].as_ref().is_some_and(|wait| {
+            self.quota_waits.waits[*id].as_ref().is_some_and(|wait| {
                 has_reserve_changed && wait.retry > Retry::IfAllowedMore
-                    || self.is_due(state, *id as usize, wait, largest)
+                    || self.is_due(state, *id, wait, largest)
             })
         });
-        for place @ (_, id) in due {
-            self.quota_waits.by_role.remove(&place);
-            self.quota_waits.waits[id as usize] = None;
-            self.renew(id as usize);
+        for (highest_quota, id) in due {
+            self.quota_waits.remove(highest_quota, id);
+            self.renew(id);
         }
     }
 
