@@ -199,7 +199,7 @@ impl Scheduler for Offerd {
         self.0.give(RunCycle)?;
         let mut started = Vec::new();
         for offer in Vec::from_iter(self.0.state.offers(None).cloned()) {
-            let (name, _) = offer.request.as_ref().context("an offer was not asked for")?;
+            let name = &offer.request.as_ref().context("an offer was not asked for")?.name;
             let index = name.as_str().parse::<usize>().ok();
             let id = index.map_or(offer.id.to_string(), |index| index.to_string()).parse()?;
             let (resources, labels) = (offer.resources.clone(), Labels::new());

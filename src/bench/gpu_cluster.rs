@@ -95,7 +95,8 @@ mod tests {
                 }
             }
             let percent = |gpus: f64| 100.0 * gpus / f64::from(all);
-            let allocated = percent(cluster.state.totals().usage.offered.get(&Name::GPUS).to_f64());
+            let allocated =
+                percent(cluster.state.totals().usage.offered().get(&Name::GPUS).to_f64());
             let reference = percent(by_best_fit.into());
             assert!(
                 allocated >= 97.0_f64.max(reference - 1.0),

@@ -125,7 +125,7 @@ impl Workload {
         );
         if matches!(self, Self::Quota | Self::Tree) {
             for (role, quota) in &state.config().quotas {
-                let offered = &state.role(role)?.subtree.usage.offered;
+                let offered = &state.role(role)?.subtree.usage.offered();
                 // On mixed agents the last of the mem or disk can be in pieces below the minimum.
                 let is_at_limit = quota
                     .limits

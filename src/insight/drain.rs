@@ -113,7 +113,7 @@ fn unmet_guarantees(
     let short = after.only(|name| after.get(name) > before.get(name));
     let owed = fork.config().quotas.iter().filter_map(|(name, quota)| {
         let lacks =
-            quota.guarantees.quantities().less(&fork.role(name).ok()?.consumed).lesser(&short);
+            quota.guarantees.quantities().less(fork.role(name).ok()?.consumed()).lesser(&short);
         (!lacks.is_empty()).then(|| (name.clone(), lacks))
     });
     let owed = owed.collect();

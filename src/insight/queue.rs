@@ -44,7 +44,7 @@ fn is_under_share(
     weights: &ActiveWeights,
 ) -> bool {
     let usage = &state.role_at(role).subtree.usage;
-    let held = dominant_share(state, &usage.allocated.plus(&usage.offered));
+    let held = dominant_share(state, &usage.held.less(&usage.claimed));
     oldest.alternatives.alternatives().iter().any(|shape| {
         let allowance = state.quotas().allowance(role, shape.quantities(), Stage::Guarantee);
         allowance.by_limits.covers(shape.quantities())

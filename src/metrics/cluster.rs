@@ -81,7 +81,7 @@ fn resources(out: &mut Exposition, state: &ClusterState, names: &[Name]) {
     );
     for (state, amounts) in [
         ("allocated", &totals.usage.allocated),
-        ("offered", &totals.usage.offered),
+        ("offered", &totals.usage.offered()),
         ("available", &totals.available),
     ] {
         series(names, amounts)

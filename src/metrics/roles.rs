@@ -17,7 +17,7 @@ pub fn write(out: &mut Exposition, state: &ClusterState, roles: &[Listing]) {
 
 fn holdings(out: &mut Exposition, state: &ClusterState, roles: &[Listing], usual: &[Name]) {
     let write_usage = |out: &mut Exposition, role: &RoleName, usage: &Usage| {
-        for (state, amounts) in [("allocated", &usage.allocated), ("offered", &usage.offered)] {
+        for (state, amounts) in [("allocated", &usage.allocated), ("offered", &usage.offered())] {
             for (name, amount) in series(usual, amounts) {
                 out.sample(
                     &[("role", role.as_str()), ("resource", name), ("state", state)],

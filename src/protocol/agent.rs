@@ -191,8 +191,8 @@ impl AgentOut {
             runs_tasks: spec.runner.is_some(),
             confinement: spec.runner.as_ref().map(|runner| Open::Known(runner.confinement)),
             total: agent.total.sum().clone(),
+            offered: usage.offered(),
             allocated: usage.allocated,
-            offered: usage.offered,
             available: agent.unheld().sum().clone(),
         }
     }
@@ -214,8 +214,8 @@ impl ClusterOut {
             tasks: state.task_count(),
             offers: state.offer_count(),
             total: totals.total,
+            offered: totals.usage.offered(),
             allocated: totals.usage.allocated,
-            offered: totals.usage.offered,
             available: totals.available,
             reserved: totals.reserved,
         }

@@ -352,7 +352,7 @@ impl RoleOut {
             share: state.share_of(role),
             deserved: key.map(|key| deserved.by_subtree(key).clone()).unwrap_or_default(),
             allocated: role.subtree.usage.allocated.clone(),
-            offered: role.subtree.usage.offered.clone(),
+            offered: role.subtree.usage.offered(),
             reserved: Quantities::clone(&role.reserved),
             consumed: state.quotas().consumed_by(role),
             subroles: role.children.len(),

@@ -280,7 +280,7 @@ impl FrameworkOut {
                 .collect(),
             reachable: framework.reachable,
             allocated: framework.usage.allocated.clone(),
-            offered: framework.usage.offered.clone(),
+            offered: framework.usage.offered(),
         }
     }
 }

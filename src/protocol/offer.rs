@@ -183,7 +183,7 @@ impl OfferOut {
             resources: offer.resources.clone(),
             quantities: offer.resources.sum().clone(),
             chopped: offer.chopped.as_deref().cloned().unwrap_or_default(),
-            request: offer.request.as_ref().map(|(name, _)| name.clone()),
+            request: offer.request.as_ref().map(|request| request.name.clone()),
             terms: TermsOut {
                 preemptible: offer.terms.preemptible || state.role_tree().is_preemptible(leaf.role),
                 ..TermsOut::of(&offer.terms)

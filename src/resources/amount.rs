@@ -91,17 +91,19 @@ impl Amount {
 
     /// The nearest float, which prints as the same decimal.
     pub fn to_f64(self) -> f64 {
-        match i64::try_from(self.0) {
-            Ok(small) => small as f64 / SCALE as f64,
-            Err(_) => self.huge_to_f64(),
-        }
+        self.thousandths_to_f64() / SCALE as f64
+    }
+
+    #[inline]
+    pub fn thousandths_to_f64(self) -> f64 {
+        i64::try_from(self.0).map_or_else(|_| self.huge_to_f64(), |small| small as f64)
     }
 
     /// The float that Mesos computes shares from. Its last bit can decide a tie.
     pub fn to_mesos_f64(self) -> f64 {
         match i64::try_from(self.0) {
             Ok(small) => (small / SCALE as i64) as f64 + (small % SCALE as i64) as f64 / 1000.0,
-            Err(_) => self.huge_to_f64(),
+            Err(_) => self.to_f64(),
         }
     }
 
@@ -109,7 +111,7 @@ impl Amount {
     #[cold]
     #[inline(never)]
     fn huge_to_f64(self) -> f64 {
-        self.0 as f64 / SCALE as f64
+        self.0 as f64
     }
 }
 

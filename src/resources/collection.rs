@@ -8,7 +8,7 @@ use triomphe::Arc;
 
 use super::{Amount, Entry, Invalid, Quantities, Value};
 use crate::limits;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_count};
 
 /// Resources of one agent: sorted, merged, and without empty entries.
 ///
@@ -55,7 +55,10 @@ impl Resources {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        self.0.as_deref().into_iter().for_each(prefetch);
+        if let Some(list) = self.0.as_deref() {
+            prefetch_count(list);
+            prefetch(list);
+        }
     }
 
     /// Of its sum.

@@ -31,25 +31,26 @@ impl Listed {
         }
     }
 
-    /// Applies `operation` name by name.
-    #[inline]
+    /// Applies `operation` name by name. Returns whether anything is left.
+    #[inline(always)]
     pub fn combine(
         &mut self,
         theirs: &[(Name, Amount)],
         operation: impl Fn(Amount, Amount) -> Amount,
-    ) {
-        // Usually both lists have the same names.
-        let (mut done, mut has_zeros) = (0, false);
-        for ((mine, amount), (name, operand)) in self.0.iter_mut().zip(theirs) {
-            if mine != name {
-                break;
+    ) -> bool {
+        // Usually both lists have the same names, and none runs out.
+        let mine = self.0.as_mut_slice();
+        if mine.len() != theirs.len() {
+            return self.merge_from(0, theirs, operation);
+        }
+        for (at, ((own, amount), (name, operand))) in mine.iter_mut().zip(theirs).enumerate() {
+            let result = operation(*amount, *operand);
+            if own != name || result.is_zero() {
+                return self.merge_from(at, &theirs[at..], operation);
             }
-            *amount = operation(*amount, *operand);
-            (done, has_zeros) = (done + 1, has_zeros | amount.is_zero());
+            *amount = result;
         }
-        if has_zeros || done < self.0.len().max(theirs.len()) {
-            self.merge_from(done, &theirs[done..], operation);
-        }
+        true
     }
 
     /// In one pass over both lists.
@@ -59,7 +60,7 @@ impl Listed {
         mut at: usize,
         mut theirs: &[(Name, Amount)],
         operation: impl Fn(Amount, Amount) -> Amount,
-    ) {
+    ) -> bool {
         loop {
             let order = match (self.0.get(at), theirs.first()) {
                 (None, None) => break,
@@ -79,5 +80,6 @@ impl Listed {
             at += 1;
         }
         self.0.retain(|(_, amount)| !amount.is_zero());
+        !self.0.is_empty()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -13,65 +12,30 @@ use crate::limits;
 /// How many names are well known.
 pub const WELL_KNOWN: usize = 5;
 const SPELLINGS: [&str; WELL_KNOWN] = ["cpus", "mem", "disk", "gpus", "ports"];
+const HEAD_BYTES: usize = 16;
 
-/// The name of a resource. The five well-known names are array slots, and cost no allocation.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name(Repr);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Repr {
-    Slot(u8),
-    Custom(Custom),
+/// The name of a resource. The five well-known names are array slots, and come first. The others
+/// compare as their text does. Only a long one costs an allocation.
+#[derive(Clone, Hash, PartialEq, Eq)]
+pub struct Name {
+    /// The slot, or else the first bytes of the text. The rest is zeros, which no name has.
+    head: [u8; HEAD_BYTES],
+    /// The text, unless it fits in `head`.
+    long: Option<Arc<String>>,
 }
 
-/// Compares as its text does, but nearly always without reading that.
-#[derive(Clone, Eq)]
-struct Custom {
-    /// The first bytes, in order of significance and padded with zeros, which no name has.
-    head: [u64; 2],
-    text: Arc<String>,
-}
-
-impl Custom {
-    fn new(text: &str) -> Self {
-        let mut bytes = [0; 16];
-        bytes.iter_mut().zip(text.bytes()).for_each(|(byte, own)| *byte = own);
-        let head = u128::from_be_bytes(bytes);
-        Self { head: [(head >> 64) as u64, head as u64], text: Arc::new(text.into()) }
-    }
-
-    #[inline]
-    fn is_all_in_head(&self) -> bool {
-        self.head[1] as u8 == 0
-    }
-}
-
-impl PartialEq for Custom {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.head == other.head && (self.is_all_in_head() || self.text == other.text)
-    }
-}
-
-impl Ord for Custom {
+impl Ord for Name {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let by_text =
-            || if self.is_all_in_head() { Ordering::Equal } else { self.text.cmp(&other.text) };
-        self.head.cmp(&other.head).then_with(by_text)
+        let head = |name: &Self| u128::from_be_bytes(name.head);
+        head(self).cmp(&head(other)).then_with(|| self.long.cmp(&other.long))
     }
 }
 
-impl PartialOrd for Custom {
+impl PartialOrd for Name {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
-    }
-}
-
-impl Hash for Custom {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.text.hash(state);
     }
 }
 
@@ -79,11 +43,11 @@ impl Hash for Custom {
 pub static SLOTS: [Name; WELL_KNOWN] = [Name::CPUS, Name::MEM, Name::DISK, Name::GPUS, Name::PORTS];
 
 impl Name {
-    pub const CPUS: Self = Self(Repr::Slot(0));
-    pub const MEM: Self = Self(Repr::Slot(1));
-    pub const DISK: Self = Self(Repr::Slot(2));
-    pub const GPUS: Self = Self(Repr::Slot(3));
-    pub const PORTS: Self = Self(Repr::Slot(4));
+    pub const CPUS: Self = Self { head: 0_u128.to_le_bytes(), long: None };
+    pub const MEM: Self = Self { head: 1_u128.to_le_bytes(), long: None };
+    pub const DISK: Self = Self { head: 2_u128.to_le_bytes(), long: None };
+    pub const GPUS: Self = Self { head: 3_u128.to_le_bytes(), long: None };
+    pub const PORTS: Self = Self { head: 4_u128.to_le_bytes(), long: None };
 
     /// Well-known names are read in any letter case.
     pub fn new(text: &str) -> Result<Self, Invalid> {
@@ -95,7 +59,8 @@ impl Name {
         if text.is_empty() || !text.chars().all(allowed) {
             refuse!("{} is not a resource name: use letters, digits and _ - . /", quoted(text));
         }
-        Ok(Self(Repr::Custom(Custom::new(text))))
+        let head = std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or_default());
+        Ok(Self { head, long: (text.len() > HEAD_BYTES).then(|| Arc::new(text.into())) })
     }
 
     /// The well-known name that people mean by `text`, if it is a usual misspelling.
@@ -106,9 +71,10 @@ impl Name {
     }
 
     pub fn as_str(&self) -> &str {
-        match &self.0 {
-            Repr::Slot(slot) => SPELLINGS[usize::from(*slot)],
-            Repr::Custom(custom) => &custom.text,
+        match (self.slot(), &self.long) {
+            (Some(slot), _) => SPELLINGS[slot],
+            (None, Some(text)) => text,
+            (None, None) => str::from_utf8(&self.head).unwrap_or_default().trim_end_matches('\0'),
         }
     }
 
@@ -128,10 +94,7 @@ impl Name {
     /// The name's place in an array of the well-known names.
     #[inline]
     pub fn slot(&self) -> Option<usize> {
-        match self.0 {
-            Repr::Slot(slot) => Some(usize::from(slot)),
-            Repr::Custom(_) => None,
-        }
+        Some(usize::from(self.head[0])).filter(|slot| *slot < WELL_KNOWN)
     }
 }
 
@@ -162,5 +125,6 @@ fn custom_names_compare_as_their_text_does() {
     for (a, b) in texts.iter().flat_map(|a| texts.iter().map(move |b| (a, b))) {
         let [one, other] = [a, b].map(|text| Name::new(text).unwrap());
         assert_eq!((one.cmp(&other), one == other), (a.cmp(b), a == b), "{a} and {b}");
+        assert_eq!(one.as_str(), a);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::hint::cold_path;
 use std::ops::{Add, AddAssign, SubAssign};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -133,10 +134,10 @@ impl Quantities {
     }
 
     /// Whether this has at most as much as `most`, of each name that `names` has.
-    #[inline]
+    #[inline(always)]
     pub fn is_within(&self, most: &Self, names: &Self) -> bool {
         (0..WELL_KNOWN).all(|slot| self.slots[slot] <= most.slots[slot] || names.slots[slot] == 0)
-            && self.others().all(|(name, amount)| !names.has(name) || amount <= most.get(name))
+            && (self.rest.is_none() || self.is_rest_within(most, names))
     }
 
     /// Whether some name is in both.
@@ -172,21 +173,27 @@ impl Quantities {
     #[inline(always)]
     pub fn lower_to(&mut self, most: &Self, names: &Self) {
         if self.rest.is_some() {
+            cold_path();
             return self.lower_in_full_to(most, names);
         }
+        self.lower_slots_to(most, names);
+    }
+
+    #[inline(always)]
+    fn lower_slots_to(&mut self, most: &Self, names: &Self) {
         // Past every amount, unless the name is among them.
         let bound =
             |slot: usize| most.slots[slot] | u64::from(names.slots[slot] == 0).wrapping_neg();
         self.slots = std::array::from_fn(|slot| self.slots[slot].min(bound(slot)));
     }
 
-    /// How many times this holds `part`, going only by the names that `among` has. Infinite if `part`
+    /// How many times this holds `part`, going only by the names that `counts` passes. Infinite if `part`
     /// has none of those.
     #[inline]
-    pub fn least_ratio_to(&self, part: &Self, among: &Self) -> f64 {
-        let slots = (0..WELL_KNOWN).filter(|slot| part.slots[*slot] > 0 && among.slots[*slot] > 0);
-        let of_slots = slots.map(|slot| self.slots[slot] as f64 / part.slots[slot] as f64);
-        let others = part.others().filter(|(name, _)| among.has(name));
+    pub fn least_ratio_to(&self, part: &Self, counts: impl Fn(&Name) -> bool) -> f64 {
+        let slots = (0..WELL_KNOWN).filter(|slot| part.slots[*slot] > 0 && counts(&SLOTS[*slot]));
+        let of_slots = slots.map(|slot| float(self.slots[slot]) / float(part.slots[slot]));
+        let others = part.others().filter(|(name, _)| counts(name));
         let of_others = others.map(|(name, amount)| self.get(name).to_f64() / amount.to_f64());
         of_slots.fold(f64::INFINITY, f64::min).min(of_others.fold(f64::INFINITY, f64::min))
     }
@@ -194,8 +201,8 @@ impl Quantities {
     /// For estimates, since it goes through floats.
     #[inline]
     pub fn times(&self, factor: f64) -> Self {
-        let scaled = |thousandths: f64| ((thousandths * factor + 0.5) as u64).min(FULL - 1);
-        let mut product = Self { slots: self.slots.map(|slot| scaled(slot as f64)), rest: None };
+        let scaled = |thousandths: f64| ((thousandths * factor + 0.5) as i64).max(0) as u64;
+        let mut product = Self { slots: self.slots.map(|slot| scaled(float(slot))), rest: None };
         for (name, amount) in self.others() {
             product.set(name, Amount::thousandths(scaled(amount.to_f64() * 1000.0)));
         }
@@ -243,6 +250,7 @@ impl Quantities {
     #[inline(always)]
     fn in_slots(&self, other: &Self, narrow: impl Narrow) -> Option<Slots> {
         if self.rest.is_some() || other.rest.is_some() {
+            cold_path();
             return None;
         }
         let slots = std::array::from_fn(|slot| narrow(self.slots[slot], other.slots[slot]));
@@ -257,7 +265,16 @@ impl Quantities {
 
     #[inline(never)]
     fn covers_rest_of(&self, other: &Self) -> bool {
-        other.rest().iter().all(|(name, amount)| self.get(name) >= *amount)
+        // Both are sorted. A vast amount that is not listed is less than one that is.
+        let mut mine = self.rest().iter();
+        other.rest().iter().all(|(name, amount)| {
+            mine.find(|(own, _)| own == name).is_some_and(|(_, own)| own >= amount)
+        })
+    }
+
+    #[inline(never)]
+    fn is_rest_within(&self, most: &Self, names: &Self) -> bool {
+        self.others().all(|(name, amount)| !names.has(name) || amount <= most.get(name))
     }
 
     #[inline(never)]
@@ -281,9 +298,13 @@ impl Quantities {
         self.slots = slots;
         // Against zero, each operation either keeps an amount or makes it zero.
         let (zero, some) = (Amount::ZERO, Amount::whole(1));
-        match (&self.rest, &other.rest) {
-            (Some(_), Some(theirs)) => {
-                self.edit_rest(|rest| rest.combine(theirs.entries(), operation))
+        match (&mut self.rest, &other.rest) {
+            (Some(mine), Some(theirs))
+                if Arc::ptr_eq(mine, theirs) && operation(some, some) == some => {}
+            (Some(mine), Some(theirs)) => {
+                if !Arc::make_mut(mine).combine(theirs.entries(), operation) {
+                    self.rest = None;
+                }
             }
             (Some(_), None) if operation(some, zero) == some => {}
             (None, theirs) if operation(zero, some) == some => self.rest.clone_from(theirs),
@@ -293,6 +314,9 @@ impl Quantities {
 
     #[inline(never)]
     fn lower_in_full_to(&mut self, most: &Self, names: &Self) {
+        if names.rest.is_none() && any_bits(&self.slots) < FULL {
+            return self.lower_slots_to(most, names);
+        }
         fn unless_zero<T: Default + Eq>(amount: T, flag: T) -> T {
             if flag == T::default() { flag } else { amount }
         }
@@ -316,21 +340,23 @@ impl Quantities {
         self.rest.as_ref().map_or(Amount::ZERO, |rest| rest.get(name))
     }
 
-    #[cold]
+    #[inline(never)]
     fn set_in_rest(&mut self, name: &Name, amount: Amount) {
-        if self.rest.is_some() || !amount.is_zero() {
-            self.edit_rest(|rest| rest.set(name, amount));
+        if self.rest.is_none() && amount.is_zero() {
+            return;
         }
-    }
-
-    #[inline]
-    fn edit_rest(&mut self, edit: impl FnOnce(&mut Listed)) {
         let rest = Arc::make_mut(self.rest.get_or_insert_default());
-        edit(rest);
+        rest.set(name, amount);
         if rest.entries().is_empty() {
             self.rest = None;
         }
     }
+}
+
+/// By way of a signed number, which the processor converts in one step.
+#[inline]
+fn float(slot: u64) -> f64 {
+    slot.min(FULL - 1) as i64 as f64
 }
 
 #[inline]

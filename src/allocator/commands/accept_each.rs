@@ -65,7 +65,7 @@ impl AcceptEach {
     ) -> Result<StepResults, Error> {
         let key = state.framework_key(&self.framework)?;
         let ids: Vec<_> = self.steps.iter().map(|step| step.id.clone()).collect();
-        let is_own = |offer: &&Arc<Offer>| state.leaf_at(offer.leaf).framework == key;
+        let is_own = |offer: &&Offer| state.leaf_at(offer.leaf).framework == key;
         let open = self.offers.iter().filter_map(|id| state.offer(*id)).filter(is_own);
         let offers: Vec<_> = open.cloned().collect();
         let agent = offers.first().map(|offer| state.agent_at(offer.agent).id().clone());
@@ -93,7 +93,7 @@ impl AcceptEach {
         self,
         state: &mut ClusterState,
         key: FrameworkKey,
-        offers: &[Arc<Offer>],
+        offers: &[Offer],
         call: Call,
     ) -> Result<StepResults, Error> {
         let (agent, leaf) = (state.agent_at(offers[0].agent), state.leaf_at(offers[0].leaf));
@@ -137,7 +137,7 @@ impl AcceptEach {
     }
 }
 
-fn check_offers(named: &[OfferId], open: &[Arc<Offer>]) -> Result<(), Error> {
+fn check_offers(named: &[OfferId], open: &[Offer]) -> Result<(), Error> {
     let fault = match open {
         _ if open.len() < named.len() => {
             "an offer was answered, has expired, was rescinded or is another framework's: launch \

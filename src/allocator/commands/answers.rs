@@ -287,7 +287,7 @@ fn apply_conversions(state: &mut ClusterState, agent: AgentKey, draft: &Draft) {
     if draft.converted.is_empty() {
         return;
     }
-    let holds_destroyed = |offer: &&Arc<Offer>| {
+    let holds_destroyed = |offer: &&Offer| {
         offer.resources.iter().any(|entry| draft.destroyed.entries().contains(entry))
     };
     let stale: Vec<_> = state
@@ -305,7 +305,7 @@ fn open_offers_of(
     state: &ClusterState,
     framework: FrameworkKey,
     ids: &[OfferId],
-) -> Result<Vec<Arc<Offer>>, Error> {
+) -> Result<Vec<Offer>, Error> {
     let mut offers: Vec<_> = ids.iter().filter_map(|id| state.offer(*id)).cloned().collect();
     if let Some(foreign) =
         offers.iter().find(|offer| state.leaf_at(offer.leaf).framework != framework)
@@ -320,7 +320,7 @@ fn open_offers_of(
 }
 
 /// The terms that tasks get from `offers`. None may ask for more time than those allow.
-fn terms_of(offers: &[Arc<Offer>], accept: &Accept) -> Result<SharedTerms, Error> {
+fn terms_of(offers: &[Offer], accept: &Accept) -> Result<SharedTerms, Error> {
     let each = offers.iter().map(|offer| offer.terms.clone());
     let terms = each.reduce(|all, next| all.stricter(&next).into()).unwrap_or_default();
     let Some(limit) = terms.time_limit else { return Ok(terms) };

@@ -61,7 +61,7 @@ pub struct Cache {
     agents: Vec<Option<AgentKey>>,
     /// By slot, whether the role itself is owed anything.
     is_owed: Vec<bool>,
-    /// The roles for which that has changed since the order among the owed was used.
+    /// The roles for which that may have changed since the order among the owed was used.
     owed_changes: SlotSet,
     /// Requests whose search was too costly for the last cycle.
     pub postponed: VecDeque<(LeafKey, RequestName)>,
@@ -102,7 +102,7 @@ impl Cache {
             (self.orders, self.fair_shares, self.postponed) = Default::default();
             self.withheld.mark_all();
             self.is_owed.clear();
-            (0..state.role_tree().table.rows.slots()).for_each(|slot| self.note_role(state, slot));
+            self.owed_changes.extend(0..state.role_tree().table.rows.slots());
         } else {
             dirty.leaves.iter().for_each(|slot| self.demand.read_leaf(state, policy, slot));
             for (leaf, name) in &dirty.requests {
@@ -112,12 +112,12 @@ impl Cache {
             dirty.leaves.iter().for_each(|slot| self.fair_shares.note_leaf(state, slot));
         }
         for order in &mut self.orders {
-            dirty.leaves.iter().chain(dirty.holders.iter()).for_each(|slot| order.mark_leaf(slot));
-            dirty.roles.iter().for_each(|slot| order.mark_role(slot));
+            dirty.leaves.iter().for_each(|slot| order.mark_leaf(slot));
+            order.mark_holders(&dirty.holders, &dirty.roles);
         }
         if !state.config().quotas.is_empty() {
             self.changed_roles.extend(dirty.roles.iter());
-            dirty.roles.iter().for_each(|slot| self.note_role(state, slot));
+            self.owed_changes.extend(dirty.roles.iter());
         }
         self.mark_changed_leaves();
     }
@@ -166,6 +166,13 @@ impl Cache {
         agents.sort_unstable();
         agents.dedup();
         Some(agents)
+    }
+
+    /// All the agents to visit, in the order of their slots.
+    pub fn take_all_agents(&mut self) -> Vec<AgentKey> {
+        let mut agents = Vec::with_capacity(self.to_visit.len());
+        self.to_visit.drain_sorted(|slot| agents.extend(self.agents.get(slot).copied().flatten()));
+        agents
     }
 
     /// The next agent to visit.
@@ -268,20 +275,17 @@ impl Cache {
         self.withheld.mark(slot);
     }
 
-    fn note_role(&mut self, state: &ClusterState, slot: usize) {
-        let Some((_, role)) = state.role_tree().table.rows.at(slot) else { return };
-        if std::mem::replace(grown_to(&mut self.is_owed, slot), role.is_owed()) != role.is_owed() {
-            self.owed_changes.insert(slot);
-        }
-    }
-
     /// A role that has come to be owed something, or ceased to be, changes who is among the owed.
     fn mark_owed_leaves(&mut self, state: &ClusterState) {
         let (tree, owed) = (state.role_tree(), &mut self.orders[Among::Owed as usize]);
         let slots = std::iter::from_fn(|| self.owed_changes.pop());
-        for (key, _) in slots.filter_map(|slot| tree.table.rows.at(slot)) {
-            let leaves = tree.subtree(key).flat_map(|role| role.leaves.iter());
-            leaves.for_each(|leaf| owed.mark_leaf(leaf.slot()));
+        for (key, role) in slots.filter_map(|slot| tree.table.rows.at(slot)) {
+            let was_owed =
+                std::mem::replace(grown_to(&mut self.is_owed, key.slot()), role.is_owed());
+            if was_owed != role.is_owed() {
+                let leaves = tree.subtree(key).flat_map(|role| role.leaves.iter());
+                leaves.for_each(|leaf| owed.mark_leaf(leaf.slot()));
+            }
         }
     }
 
@@ -293,7 +297,7 @@ impl Cache {
     }
 
     /// Returns whether quota rules out every unrequested offer of plain resources.
-    fn set_aside_if_at_limit(&mut self, state: &ClusterState, id: WantId) -> bool {
+    pub fn set_aside_if_at_limit(&mut self, state: &ClusterState, id: WantId) -> bool {
         let leaf = state.leaf_at(self.demand.want(id).leaf);
         if state.config().quotas.is_empty() || leaf.revocable {
             return false;

@@ -3,9 +3,9 @@
 //! The cycle and explain both ask here, so they cannot disagree.
 
 use crate::allocator::{
-    Agent, AgentKey, Chopped, ClusterState, Constraints, Filter, FrameworkKey, Hidden, LeafKey,
-    Offer, Policy, Quotas, Reason, Request, RequestName, RequestSpec, RoleKey, SharedTerms, Stage,
-    TaskTerms,
+    Agent, AgentKey, Answered, Chopped, ClusterState, Constraints, Filter, FrameworkKey, Hidden,
+    LeafKey, Offer, Policy, Quotas, Reason, Request, RequestName, RequestSpec, RoleKey,
+    SharedTerms, Stage, TaskTerms,
 };
 use crate::resources::{Bounds, Entry, Minimum, Name, Quantities, Resources, RoleName};
 
@@ -33,7 +33,7 @@ pub struct Candidate {
 pub struct CandidateOffer {
     pub resources: Resources,
     pub chopped: Option<Box<Chopped>>,
-    pub request: Option<(RequestName, u64)>,
+    pub request: Option<Box<Answered>>,
     pub terms: SharedTerms,
 }
 
@@ -57,7 +57,7 @@ impl CandidateOffer {
             agent,
             resources,
             chopped,
-            unusable: None,
+            unusable: Quantities::NONE,
             request,
             terms,
             created_at,
@@ -154,7 +154,7 @@ impl Candidate {
     }
 
     /// Whether one of its filters on `agent` blocks an offer of `resources`.
-    #[inline]
+    #[inline(always)]
     pub fn refuses(&self, agent: &Agent, resources: &Resources) -> bool {
         let declines = agent.declines.as_ref();
         declines.is_some_and(|all| all.filters.block(self.leaf, self.filter_generation, resources))
@@ -269,6 +269,7 @@ impl Candidate {
     }
 
     /// The offer that the leaf would get unasked.
+    #[inline(always)]
     pub(super) fn unrequested_offer(
         &self,
         state: &ClusterState,
@@ -334,11 +335,12 @@ impl Candidate {
         if self.refuses_shapes(agent, &request.spec.alternatives) {
             return Err(Miss { reason: Reason::Filtered, resources: allowed, chopped });
         }
-        if !serves(stage, &resources, &portion.guaranteed) {
+        if !serves(&resources, portion.guaranteed.as_deref()) {
             return Err(Miss { reason: Reason::NoDemand, resources: allowed, chopped });
         }
-        let (terms, request) = (request.terms.clone(), Some((name.clone(), request.generation)));
-        Ok(CandidateOffer { resources, chopped: None, request, terms })
+        let answered = Box::new(Answered { name: name.clone(), generation: request.generation });
+        let terms = request.terms.clone();
+        Ok(CandidateOffer { resources, chopped: None, request: Some(answered), terms })
     }
 
     #[inline(always)]
@@ -369,7 +371,7 @@ impl Candidate {
         let portion = state.quotas().for_work(self.is_preemptible()).chop(self.role, pool, stage);
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (resources, chopped) = (portion.resources, portion.chopped);
-        if !serves(stage, &resources, &portion.guaranteed) {
+        if !serves(&resources, portion.guaranteed.as_deref()) {
             return Err(Miss::because(Reason::NoDemand));
         }
         // After chopping, or quota would let through the slivers that the minimum is there to stop.
@@ -401,11 +403,13 @@ fn has_all_its_disk(agent: &Agent) -> bool {
     agent.total.contains(&disks.fold(Resources::NONE, |sum, disk| sum.plus(&disk)))
 }
 
-/// Whether an offer of `resources` belongs in `stage`.
-#[inline]
-fn serves(stage: Stage, resources: &Resources, guaranteed: &Quantities) -> bool {
-    stage == Stage::Surplus
-        || resources.iter().any(|entry| entry.is_plain() && guaranteed.has(&entry.name))
+/// Whether an offer of `resources` belongs in the stage that `guaranteed` is from.
+#[inline(always)]
+fn serves(resources: &Resources, guaranteed: Option<&Quantities>) -> bool {
+    guaranteed.is_none_or(|guaranteed| match resources.is_simple() {
+        true => guaranteed.overlaps(resources.sum()),
+        false => guaranteed.overlaps(&resources.plain()),
+    })
 }
 
 /// Exactly `shape`, which `pool` covers, out of reserved resources first.

@@ -30,7 +30,7 @@ pub use self::dry_run::{Offers, dry_run};
 pub use self::fair_queue::{FairQueue, Waiter};
 pub use self::order::Shares;
 use self::passes::Passes;
-pub use self::placement::{Places, Scarcity};
+pub use self::placement::Places;
 use super::{ClusterState, LeafKey, Policy, Report, RequestName, TaskTerms, Time, Trigger};
 
 /// What one cycle may spend on comparing attributes, and on tries that come to nothing, at each of

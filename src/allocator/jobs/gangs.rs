@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::allocator::*;
 
 /// The hostnames of the offers' agents, with commas between them.
-pub fn hosts(state: &ClusterState, offers: &[Arc<Offer>]) -> Arc<str> {
+pub fn hosts(state: &ClusterState, offers: &[Offer]) -> Arc<str> {
     Vec::from_iter(offers.iter().map(|offer| host(state, offer))).join(",").into()
 }
 

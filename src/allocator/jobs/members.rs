@@ -25,14 +25,10 @@ pub fn start_offered(state: &mut ClusterState, now: Time) {
 }
 
 /// Starts a member on each of `offers`, of the job whose turn it is.
-fn start(
-    state: &mut ClusterState,
-    key: FrameworkKey,
-    offers: &[Arc<Offer>],
-    now: Time,
-) -> Option<()> {
+fn start(state: &mut ClusterState, key: FrameworkKey, offers: &[Offer], now: Time) -> Option<()> {
     let jobs = state.jobs();
-    let queue = jobs.queue(state.framework_at(key).id(), &offers.first()?.request.as_ref()?.0)?;
+    let queue =
+        jobs.queue(state.framework_at(key).id(), &offers.first()?.request.as_ref()?.name)?;
     let mut job = Job::clone(jobs.first_in(queue)?);
     let indexes = jobs.requeued(job.id()).chain(job.next_index..).take(offers.len());
     let members = Vec::from_iter(indexes.map(|index| {

@@ -16,7 +16,7 @@ use super::{
     Withheld,
 };
 use crate::allocator::table::Row;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_count};
 use crate::resources::{Entry, Name, Quantities, Resources, RoleName};
 
 /// An attribute that just the agents that run tasks have.
@@ -61,8 +61,6 @@ pub enum Mode {
 /// offers, so all else is behind one pointer, and is read and written as if it were here.
 pub struct Agent {
     details: triomphe::Arc<AgentDetails>,
-    /// The declared resources, with dynamic reservations and volumes.
-    pub total: Resources,
     /// What no task or offer holds and no claim keeps, less every resource that the agent is short of.
     pub free: Resources,
     pub claims: Option<Arc<AgentClaims>>,
@@ -70,17 +68,22 @@ pub struct Agent {
     pub offers: SmallVec<[u64; 2]>,
     /// Its tasks hold more than it has.
     pub overcommitted: bool,
+    /// These three follow from the details, so that a cycle need not look at those.
     pub has_shared_volumes: bool,
-    /// Cached from the mode and `reachable`, so that a cycle need not look at the spec.
+    pub scarcity: Scarcity,
     pub is_open: bool,
     pub declines: Option<Arc<Declines>>,
     /// Why `free` was left free by the last cycle that looked.
     pub withheld: Option<Arc<Withheld>>,
 }
 
+/// In this order, so that what a cycle may read is beside the count of references.
 #[derive(Clone)]
+#[repr(C)]
 pub struct AgentDetails {
     pub spec: Arc<AgentSpec>,
+    /// The declared resources, with dynamic reservations and volumes.
+    pub total: Resources,
     /// By framework, then id.
     pub tasks: OrdSet<TrackedTask>,
     pub reachable: bool,
@@ -92,6 +95,16 @@ pub struct AgentDetails {
     pub timer: Option<Uptime>,
     /// The generation in which `spec` last changed.
     pub revised: u64,
+}
+
+/// What an agent has that few do: gpus above all, then resources with names of the operator's own.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scarcity(u8);
+
+impl Scarcity {
+    pub fn of(total: &Quantities) -> Self {
+        Self(u8::from(total.has(&Name::GPUS)) << 1 | u8::from(!total.is_well_known()))
+    }
 }
 
 impl Deref for Agent {
@@ -112,20 +125,17 @@ impl DerefMut for Agent {
 impl Row for Agent {
     #[inline(always)]
     fn prefetch_parts(&self) {
-        prefetch(&*self.details);
-        self.total.prefetch();
-        self.free.prefetch();
-        self.declines.as_deref().into_iter().for_each(prefetch);
+        prefetch_count(&*self.details);
+        self.prefetch_free();
     }
 }
 
 /// By hand, since a `SmallVec` clones item by item.
 impl Clone for Agent {
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
         Self {
             details: self.details.clone(),
-            total: self.total.clone(),
             free: self.free.clone(),
             claims: self.claims.clone(),
             offers: match self.offers.is_empty() {
@@ -196,6 +206,7 @@ impl Agent {
             is_open: spec.mode == Mode::Active,
             details: triomphe::Arc::new(AgentDetails {
                 spec,
+                total: Resources::NONE,
                 tasks: OrdSet::new(),
                 reachable: true,
                 lost_reservations: Resources::NONE,
@@ -204,15 +215,22 @@ impl Agent {
                 timer: None,
                 revised: 0,
             }),
-            total: Resources::NONE,
             free: Resources::NONE,
             claims: None,
             offers: SmallVec::new(),
             overcommitted: false,
             has_shared_volumes: false,
+            scarcity: Scarcity::default(),
             declines: None,
             withheld: None,
         }
+    }
+
+    /// What is free, and who has declined it.
+    #[inline(always)]
+    pub fn prefetch_free(&self) {
+        self.free.prefetch();
+        self.declines.as_deref().into_iter().for_each(prefetch);
     }
 
     pub fn id(&self) -> &AgentId {

@@ -63,7 +63,6 @@ impl Filters {
     }
 
     /// Whether the leaf has a filter that contains `resources`, and is no older than `generation`.
-    #[inline]
     pub fn block(&self, leaf: LeafKey, generation: u64, resources: &Resources) -> bool {
         let blocks = |filter: &Filter| {
             filter.generation >= generation && filter.resources.contains(resources)

@@ -1,6 +1,7 @@
 //! Schedulers, their requests, and their standing in each of their roles.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use super::{
 use crate::allocator::Error;
 use crate::allocator::table::{Row, Serials, Sparse};
 use crate::limits;
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_count;
 use crate::resources::{Minimum, Quantities, RoleName};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -154,30 +155,32 @@ pub struct Request {
     pub turns: Turns,
 }
 
-/// One framework in one role: a leaf of the fair order.
+/// One framework in one role: a leaf of the fair order. What every offer touches comes first.
 #[derive(Clone)]
+#[repr(C)]
 pub struct Leaf {
-    pub framework: FrameworkKey,
-    pub role: RoleKey,
-    pub usage: Usage,
-    /// The sum of its open offers' `unusable`.
-    pub unusable: Sparse<Quantities>,
-    /// Offers ever made to it: the tie-break between equal shares.
-    pub allocations: u64,
     pub subscribed: bool,
     /// Subscribed, reachable and not suppressed.
     pub takes_unrequested: bool,
     /// How many requests it has.
     pub requests: u32,
+    pub framework: FrameworkKey,
+    pub role: RoleKey,
+    /// Offers ever made to it: the tie-break between equal shares.
+    pub allocations: u64,
+    /// The sum of its open offers' `unusable`.
+    pub unusable: Sparse<Quantities>,
+    pub usage: Usage,
+
     /// The framework's settings for this role, with the general ones filled in.
     pub settings: OfferSettings,
     pub revocable: bool,
     pub preemptible: bool,
     pub hidden: Hidden,
+    /// Whether it has set a filter since `filter_generation`.
+    pub has_filtered: bool,
     /// Its filters from before this generation are void.
     pub filter_generation: u64,
-    /// Whether it has set a filter since.
-    pub has_filtered: bool,
     pub responses: ResponseStats,
     pub content: Option<Arc<Content>>,
 }
@@ -220,11 +223,13 @@ impl DerefMut for Framework {
 impl Row for Framework {
     #[inline(always)]
     fn prefetch_parts(&self) {
-        prefetch(&*self.details);
+        prefetch_count(&*self.details);
     }
 }
 
-impl Row for Leaf {}
+impl Row for Leaf {
+    const HOT_BYTES: usize = offset_of!(Self, usage.claimed);
+}
 
 impl Framework {
     /// One that has no leaves yet.

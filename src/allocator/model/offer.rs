@@ -17,12 +17,18 @@ pub struct Offer {
     pub resources: Resources,
     pub chopped: Option<Box<Chopped>>,
     /// The part that its leaf is unlikely to use, which `hdrf` leaves out of its share.
-    pub unusable: Option<Box<Quantities>>,
-    /// The request that it answers, and that request's generation.
-    pub request: Option<(RequestName, u64)>,
+    pub unusable: Quantities,
+    pub request: Option<Box<Answered>>,
     pub terms: SharedTerms,
     pub created_at: Time,
     pub cycle: u64,
+}
+
+/// The request that an offer answers.
+#[derive(Clone, Debug)]
+pub struct Answered {
+    pub name: RequestName,
+    pub generation: u64,
 }
 
 /// What quota cut from offers, by reason.

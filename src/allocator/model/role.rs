@@ -1,56 +1,61 @@
 //! A node of the role tree, and the accounts that it keeps.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use super::{Chopped, LeafKey, Offer, Quota, RoleKey, RoleSettings};
 use crate::allocator::table::{Row, Sparse};
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_count};
 use crate::resources::{Quantities, RoleName};
 
+/// What every offer touches comes first, here and in [`Account`] and [`Usage`], so that it takes few
+/// cache lines.
 #[derive(Clone)]
+#[repr(C)]
 pub struct Role {
     pub name: RoleName,
     pub parent: Option<RoleKey>,
+    pub settings: Option<Arc<RoleSettings>>,
+    pub quota: Option<Arc<Quota>>,
+    /// `None` until there is a guarantee in the subtree.
+    pub guarantee_sums: Option<triomphe::Arc<GuaranteeSums>>,
+    /// `None` until it first differs from what `subtree` holds. See [`Self::consumed`].
+    pub(super) consumed: Option<triomphe::Arc<Quantities>>,
+    /// `None` until it has a subrole, as `subtree` says the same. See [`Self::own`].
+    pub(super) own: Option<triomphe::Arc<Account>>,
+    /// The count of productive cycles when a newcomer here last jumped the queue.
+    pub newcomer_turn: u64,
+    /// Held under this role or one below it.
+    pub subtree: Account,
+
+    /// Reservations in the subtree, idle or not.
+    pub reserved: Sparse<Quantities>,
     /// In name order.
     pub children: Arc<Vec<RoleKey>>,
     /// In order of framework id.
     pub leaves: Arc<Vec<LeafKey>>,
-    pub settings: Option<Arc<RoleSettings>>,
-    pub quota: Option<Arc<Quota>>,
-
-    /// `None` until it has a subrole, as `subtree` says the same. See [`Self::own`].
-    pub(super) own: Option<triomphe::Arc<Account>>,
-    /// Held under this role or one below it.
-    pub subtree: Account,
-    /// Reservations in the subtree, idle or not.
-    pub reserved: Sparse<Quantities>,
-    /// What counts against quota: `reserved`, and whatever else the subtree holds that is not
-    /// revocable, be it plain or an ancestor's reservation. Claims count too.
-    pub consumed: Quantities,
-    /// `None` until there is a guarantee in the subtree.
-    pub guarantee_sums: Option<triomphe::Arc<GuaranteeSums>>,
-
     pub counters: RoleCounters,
-    /// The count of productive cycles when a newcomer here last jumped the queue.
-    pub newcomer_turn: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub allocated: Quantities,
-    pub offered: Quantities,
-    /// Only for leaves and roles.
-    pub claimed: Sparse<Quantities>,
 }
 
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub struct Account {
-    pub usage: Usage,
-    /// The sum of its open offers' `unusable`.
-    pub unusable: Sparse<Quantities>,
     /// Offers made since it last had no leaves: the tie-break between equal shares.
     pub allocations: u64,
+    /// The sum of its open offers' `unusable`.
+    pub unusable: Sparse<Quantities>,
+    pub usage: Usage,
     pub leaves: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Usage {
+    /// Allocated, offered or claimed.
+    pub held: Quantities,
+    pub allocated: Quantities,
+    /// Only for leaves and roles.
+    pub claimed: Sparse<Quantities>,
 }
 
 /// A subtree's guarantees.
@@ -91,16 +96,23 @@ pub struct RoleCounters {
 }
 
 impl Row for Role {
+    const HOT_BYTES: usize = offset_of!(Self, subtree.usage.allocated);
+
     #[inline(always)]
     fn prefetch_parts(&self) {
-        prefetch(&*self.children);
-        prefetch(&*self.leaves);
-        self.quota.as_deref().into_iter().for_each(prefetch);
-        self.guarantee_sums.as_deref().into_iter().for_each(prefetch);
+        prefetch_count(&*self.leaves);
+        self.quota.as_deref().into_iter().for_each(prefetch_count);
+        self.guarantee_sums.as_deref().into_iter().for_each(prefetch_count);
     }
 }
 
 impl Role {
+    #[inline(always)]
+    pub fn prefetch_quota(&self) {
+        self.quota.as_deref().into_iter().for_each(prefetch);
+        self.guarantee_sums.as_deref().into_iter().for_each(prefetch);
+    }
+
     /// What is held under exactly this role.
     #[inline]
     pub fn own(&self) -> &Account {
@@ -113,19 +125,36 @@ impl Role {
         self.own.as_mut().map(triomphe::Arc::make_mut)
     }
 
+    /// What counts against quota: `reserved`, and whatever else the subtree holds that is not
+    /// revocable, be it plain or an ancestor's reservation. Claims count too.
+    #[inline]
+    pub fn consumed(&self) -> &Quantities {
+        self.consumed.as_deref().unwrap_or(&self.subtree.usage.held)
+    }
+
+    /// From now on it is kept apart from what the subtree holds.
+    pub(in crate::allocator) fn consumed_mut(&mut self) -> &mut Quantities {
+        let held = || triomphe::Arc::new(self.subtree.usage.held.clone());
+        triomphe::Arc::make_mut(self.consumed.get_or_insert_with(held))
+    }
+
+    #[inline]
+    pub(in crate::allocator) fn keeps_consumed_apart(&self) -> bool {
+        self.consumed.is_some()
+    }
+
     pub fn weight(&self) -> f64 {
         self.settings.as_ref().map_or(1.0, |settings| settings.weight.get())
     }
 }
 
 impl Usage {
-    /// In use, offered or claimed.
-    pub fn held(&self) -> Quantities {
-        self.allocated.plus(&self.offered).plus(&self.claimed)
+    pub fn offered(&self) -> Quantities {
+        self.held.less(&self.allocated).less(&self.claimed)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.allocated.is_empty() && self.offered.is_empty() && self.claimed.is_empty()
+        self.held.is_empty()
     }
 }
 

@@ -20,6 +20,8 @@ pub struct RoleTree {
     pub loans: Loans,
     /// Cycles whose offers launched a task.
     pub productive_cycles: u64,
+    /// Shared by the roles that have never had one, which makes them quicker to copy.
+    no_children: Arc<Vec<RoleKey>>,
     pub departed: DepartedRoles,
 }
 
@@ -80,14 +82,14 @@ impl RoleTree {
         let role = Role {
             name: name.clone(),
             parent,
-            children: Arc::default(),
+            children: self.no_children.clone(),
             leaves: Arc::default(),
             settings: None,
             quota: None,
             own: None,
             subtree: Account::default(),
             reserved: Sparse::default(),
-            consumed: Quantities::NONE,
+            consumed: None,
             guarantee_sums: None,
             counters: self.departed.take(name).map(Arc::unwrap_or_clone).unwrap_or_default(),
             newcomer_turn: self.productive_cycles,

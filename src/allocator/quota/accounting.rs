@@ -19,7 +19,7 @@ impl Role {
     }
 
     pub fn consumed_without_claims(&self) -> Quantities {
-        self.consumed.less(&self.subtree.usage.claimed)
+        self.consumed().less(&self.subtree.usage.claimed)
     }
 
     /// Whether it has an [`Self::unmet_guarantee`].
@@ -75,7 +75,7 @@ impl RoleTree {
     /// Returns the role's parent, whose turn it is next.
     fn update_owed_to(&mut self, key: RoleKey) -> Option<RoleKey> {
         let node = &mut self.table[key];
-        let (unmet, lends) = (node.guarantee().less(&node.consumed), node.lends());
+        let (unmet, lends) = (node.guarantee().less(node.consumed()), node.lends());
         let (parent, Some(sums)) = (node.parent, &mut node.guarantee_sums) else {
             return node.parent;
         };

@@ -2,6 +2,7 @@
 
 use super::Quotas;
 use crate::allocator::{Chopped, Role, RoleKey};
+use crate::prefetch::{AHEAD, prefetch};
 use crate::resources::{Entry, Name, Quantities, Resources};
 
 /// The two passes of a cycle.
@@ -29,6 +30,7 @@ struct Room {
 }
 
 /// How much of some plain resources a role may have.
+#[derive(Default)]
 pub struct Allowance {
     pub by_limits: Quantities,
     pub by_limits_and_headroom: Quantities,
@@ -54,10 +56,13 @@ impl Room {
         self.shortfall.less(&self.lent).less(&self.above_a_loan.only(|name| unmet.has(name)))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn climb_to(&mut self, quotas: &Quotas, (key, role): (RoleKey, &Role)) {
-        if let Some(sums) = &role.guarantee_sums {
-            self.shortfall += &sums.owed.less(&sums.owed_below);
+        if let Some(sums) = role.guarantee_sums.as_ref().filter(|sums| !sums.owed.is_empty()) {
+            self.shortfall += &sums.owed;
+            if !sums.owed_below.is_empty() {
+                self.shortfall -= &sums.owed_below;
+            }
             if role.lends() {
                 self.lent += &sums.owed.less(&sums.owed_below);
             } else if !self.lent.is_empty() {
@@ -65,7 +70,7 @@ impl Room {
             }
         }
         let Some(limits) = role.quota.as_ref().map(|quota| &quota.limits) else { return };
-        let left = limits.quantities().less(&role.consumed);
+        let left = limits.quantities().less(role.consumed());
         // All that is owed in the subtree is in the shortfall, unless some is owed to a subrole.
         let Some(sums) = role.guarantee_sums.as_ref().filter(|sums| !sums.owed_below.is_empty())
         else {
@@ -136,7 +141,7 @@ impl Quotas<'_> {
         role.into_iter()
             .flat_map(|role| self.roles.path(role))
             .for_each(|node| room.climb_to(self, node));
-        self.allowance_in(&room, plain, stage)
+        self.allowance_in(room, stage)
     }
 
     /// The nearest role, at or above `role`, whose limit does not leave room for `need`.
@@ -166,6 +171,7 @@ impl Quotas<'_> {
 
     #[inline(never)]
     fn chop_near_quota(&self, role: RoleKey, pool: Resources, stage: Stage) -> Option<Portion> {
+        pool.iter().take(AHEAD).for_each(prefetch);
         let all_plain = pool.is_simple();
         let mut room = Room::new(pool.sum());
         let mut cut = Resources::NONE;
@@ -183,14 +189,19 @@ impl Quotas<'_> {
         }
 
         let plain = pool.plain();
+        if !all_plain {
+            room.for_bursting = room.for_bursting.lesser(&plain);
+            room.for_guarantees = room.for_guarantees.lesser(&plain);
+        }
         let Allowance { by_limits, by_limits_and_headroom: mut allowed, guaranteed } =
-            self.allowance_in(&room, &plain, stage);
+            self.allowance_in(room, stage);
         if stage == Stage::Guarantee && guaranteed.is_empty() {
             return None;
         }
         if let Some(reserve) = self.gpu_reserve() {
             allowed = allowed.lesser(&plain.less(&reserve.kept_of(&plain)).plus(&guaranteed));
         }
+        let guaranteed = (stage == Stage::Guarantee).then(|| Box::new(guaranteed));
         if cut.is_empty() && allowed.covers(&plain) {
             return Some(Portion { guaranteed, ..Portion::whole(pool) });
         }
@@ -199,18 +210,23 @@ impl Quotas<'_> {
             false => pool.only(Entry::is_plain).chopped_to(&allowed),
         };
         let lost = plain.less(kept.sum());
-        // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
-        let mut quota_limit = lost.clone();
-        quota_limit.lower_to(&plain.less(&by_limits), &by_limits.less(&allowed));
-        let quota_headroom = lost.less(&quota_limit);
-        quota_limit += cut.sum();
+        let mut chopped = Box::new(Chopped { quota_limit: lost, quota_headroom: Quantities::NONE });
+        if allowed != by_limits {
+            // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
+            let lost = chopped.quota_limit.clone();
+            chopped.quota_limit.lower_to(&plain.less(&by_limits), &by_limits.less(&allowed));
+            chopped.quota_headroom = lost.less(&chopped.quota_limit);
+        }
+        if !cut.is_empty() {
+            chopped.quota_limit += cut.sum();
+        }
         Some(Portion {
             resources: if all_plain {
                 kept
             } else {
                 kept.plus(&pool.only(|entry| !entry.is_plain()).without(&cut).0)
             },
-            chopped: Some(Box::new(Chopped { quota_limit, quota_headroom })),
+            chopped: Some(chopped),
             guaranteed,
         })
     }
@@ -242,18 +258,24 @@ impl Quotas<'_> {
     /// A quick way to tell that nothing would be cut: nobody is owed anything, and no limit is near.
     fn is_clear_of_quota(&self, role: RoleKey, wanted: &Quantities) -> bool {
         let has_room = |(_, node): (_, &Role)| {
-            node.quota.as_ref().is_none_or(|quota| quota.limits.allow(&node.consumed.plus(wanted)))
+            node.quota
+                .as_ref()
+                .is_none_or(|quota| quota.limits.allow(&node.consumed().plus(wanted)))
         };
         self.roles.guarantee_sums.owed_below.is_empty() && self.roles.path(role).all(has_room)
     }
 
-    #[inline(always)]
-    fn allowance_in(&self, room: &Room, plain: &Quantities, stage: Stage) -> Allowance {
+    /// `room` must have only what is plain.
+    #[inline(never)]
+    fn allowance_in(&self, room: Room, stage: Stage) -> Allowance {
+        if room.for_guarantees.is_empty() {
+            return Allowance::default();
+        }
         let guaranteed = match stage {
-            Stage::Guarantee => plain.lesser(&room.shortfall).lesser(&room.for_guarantees),
+            Stage::Guarantee => room.shortfall.lesser(&room.for_guarantees),
             Stage::Surplus => Quantities::NONE,
         };
-        let by_limits = plain.lesser(&room.for_bursting).greater(&guaranteed);
+        let by_limits = room.for_bursting.greater(&guaranteed);
         let mut allowed = by_limits.clone();
         let (sums, headroom) = (&self.roles.guarantee_sums, &self.totals.headroom);
         if !sums.lent_below.is_empty() {
@@ -274,11 +296,12 @@ impl Quotas<'_> {
 pub struct Portion {
     pub resources: Resources,
     pub chopped: Option<Box<Chopped>>,
-    pub guaranteed: Quantities,
+    /// The part that goes towards a guarantee. `None` in the surplus stage.
+    pub guaranteed: Option<Box<Quantities>>,
 }
 
 impl Portion {
     fn whole(resources: Resources) -> Self {
-        Self { resources, chopped: None, guaranteed: Quantities::NONE }
+        Self { resources, chopped: None, guaranteed: None }
     }
 }

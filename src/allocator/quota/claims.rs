@@ -70,7 +70,7 @@ impl Quotas<'_> {
     /// Whether, with its claims, the role or an ancestor is over a limit on a name in `need`.
     pub fn is_over_limit(&self, role: RoleKey, need: &Quantities) -> bool {
         self.roles.path(role).any(|(_, node)| {
-            let consumed = || node.consumed.only(|name| need.has(name));
+            let consumed = || node.consumed().only(|name| need.has(name));
             node.quota.as_ref().is_some_and(|quota| !quota.limits.allow(&consumed()))
         })
     }

@@ -13,7 +13,7 @@ impl Quotas<'_> {
         let role = &self.roles.table[role];
         // A shared volume that a task holds too is counted as allocated, not as offered.
         let may_be_shared = *name == Name::DISK && self.totals.reserved.has(name);
-        (may_be_shared || role.subtree.usage.offered.has(name))
+        (may_be_shared || role.subtree.usage.offered().has(name))
             && role.consumed_without_claims().plus(&role.kept_for_subroles()).get(name) > limit
     }
 
@@ -51,7 +51,7 @@ impl Quotas<'_> {
                 .as_ref()
                 .and_then(|quota| quota.guarantees.get(name))
                 .unwrap_or_default();
-            let unmet = guarantee.less(role.consumed.get(name).less(freed));
+            let unmet = guarantee.less(role.consumed().get(name).less(freed));
             unmet.max(sums.owed_below.get(name) + rise_below).less(sums.owed.get(name))
         })
     }

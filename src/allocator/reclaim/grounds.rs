@@ -51,7 +51,7 @@ impl<'a> Rule<'a> {
                 self.state.role_tree().path(self.role).any(|(_, role)| role.is_owed())
             }
             Ground::FairShare => {
-                let held = self.state.role_at(self.role).own().usage.held();
+                let held = &self.state.role_at(self.role).own().usage.held;
                 self.deserved
                     .by_own(self.role)
                     .covers(&held.plus(self.asked).only(|it| self.asked.has(it)))
@@ -72,7 +72,7 @@ impl<'a> Rule<'a> {
             _ if victim == self.role => false,
             Ground::Guarantee => return Quotas::owed_part(side.map(|(_, role)| role), self.asked),
             Ground::FairShare => side.all(|(key, role)| {
-                let after = role.subtree.usage.held().plus(self.asked);
+                let after = role.subtree.usage.held.plus(self.asked);
                 self.deserved.by_subtree(key).covers(&after.only(|name| self.asked.has(name)))
             }),
             Ground::TimeLimit => false,
@@ -141,7 +141,7 @@ impl<'a> Rule<'a> {
         let own = &self.state.role_at(victim).own().usage.allocated;
         own.less(&Taken::of(&taken.own, victim)).overlaps(lack)
             && self.side(victim, self.role).all(|(key, role)| {
-                let over = role.over_guarantee().less(&role.subtree.usage.offered);
+                let over = role.over_guarantee().less(&role.subtree.usage.offered());
                 over.less(&Taken::of(&taken.subtrees, key)).overlaps(lack)
             })
     }

@@ -9,7 +9,7 @@ use super::Deserved;
 use super::estimates::{Timeline, estimate};
 use super::overtaking;
 use super::round::Round;
-use crate::allocator::cycle::{FairQueue, RunningCycle, Scarcity, Waiter};
+use crate::allocator::cycle::{FairQueue, RunningCycle, Waiter};
 use crate::allocator::*;
 use crate::limits;
 use crate::resources::Quantities;
@@ -163,7 +163,7 @@ impl<'a> Planner<'a> {
         role: RoleKey,
         shape: &Quantities,
     ) -> bool {
-        let missing = self.deserved.by_own(role).less(&state.role_at(role).own().usage.held());
+        let missing = self.deserved.by_own(role).less(&state.role_at(role).own().usage.held);
         let had_more = |mean: Quantities| mean.less(self.deserved.by_subtree(role)).overlaps(shape);
         shape.names().all(|name| missing.has(name))
             && !state.decayed_mean(role).is_some_and(had_more)
@@ -292,7 +292,7 @@ impl Ask<'_> {
                 has_timed_out: self.timed_out_on.contains(&key),
                 start: timeline.take(self.need).unwrap_or(Time(u64::MAX)),
                 lack: parts.sum(),
-                scarcity: Scarcity::of(agent),
+                scarcity: agent.scarcity,
                 agent: key,
             })
         });

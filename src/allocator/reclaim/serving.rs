@@ -4,7 +4,6 @@
 //! claims cannot wait for each other in a circle.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -75,7 +74,7 @@ fn rescind_offers_in_the_way(state: &mut ClusterState, policy: &Policy) -> bool 
             }
             let unheld = agent.unheld().usable_for_claim(&placed.role);
             let lack = placed.claim.shape.repeated(members).less(unheld.sum());
-            let blocks = |offer: &&Arc<Offer>| {
+            let blocks = |offer: &&Offer| {
                 let role = state.leaf_at(offer.leaf).role;
                 offer.request.is_none()
                     && role != state.leaf_at(placed.leaf).role

@@ -71,23 +71,27 @@ struct Posting<'a> {
 impl Posting<'_> {
     #[inline(always)]
     fn to_usage(&self, usage: &mut Usage) {
-        let total = match self.holding {
+        self.sign.apply(&mut usage.held, self.resources.sum());
+        let part = match self.holding {
+            Holding::Offered => return,
             Holding::Claimed => &mut *usage.claimed,
-            Holding::Offered => &mut usage.offered,
             Holding::Allocated => &mut usage.allocated,
         };
-        self.sign.apply(total, self.resources.sum());
+        self.sign.apply(part, self.resources.sum());
     }
 
     #[inline(always)]
     fn to_subtree(&self, role: &mut Role) {
-        self.to_usage(&mut role.subtree.usage);
-        if self.resources.is_simple() {
-            self.sign.apply(&mut role.consumed, self.resources.sum());
-        } else {
-            let counted = self.resources.quantities_where(|entry| role.is_charged_for(entry));
-            self.sign.apply(&mut role.consumed, &counted);
+        if role.keeps_consumed_apart() || !self.resources.is_simple() {
+            self.to_consumed(role);
         }
+        self.to_usage(&mut role.subtree.usage);
+    }
+
+    #[inline(never)]
+    fn to_consumed(&self, role: &mut Role) {
+        let counted = self.resources.quantities_where(|entry| role.is_charged_for(entry));
+        self.sign.apply(role.consumed_mut(), &counted);
     }
 }
 
@@ -136,8 +140,8 @@ impl ClusterState {
 
     /// Posts amounts that are in offers, and not in shared volumes.
     pub(super) fn post_offered(&mut self, sign: Sign, key: FrameworkKey, amounts: &Quantities) {
-        sign.apply(&mut self.frameworks[key].usage.offered, amounts);
-        sign.apply(&mut self.totals.usage.offered, amounts);
+        sign.apply(&mut self.frameworks[key].usage.held, amounts);
+        sign.apply(&mut self.totals.usage.held, amounts);
     }
 
     /// Posts the part of an offer that its leaf is unlikely to use.

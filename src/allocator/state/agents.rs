@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Timer;
 use super::accounts::{Holding, Sign};
 use crate::allocator::{
-    Agent, AgentKey, AgentSpec, ClusterState, LeafKey, Mode, OfferOutcome, Record, TaskEvent, Time,
-    Totals, Withheld,
+    Agent, AgentKey, AgentSpec, ClusterState, LeafKey, Mode, OfferOutcome, Record, Scarcity,
+    TaskEvent, Time, Totals, Withheld,
 };
 use crate::resources::{Entry, Name, Quantities, Resources};
 
@@ -114,6 +114,7 @@ impl ClusterState {
         edit(agent);
         agent.is_open = agent.reachable && agent.spec.mode == Mode::Active;
         agent.has_shared_volumes = agent.total.has_shared();
+        agent.scarcity = Scarcity::of(agent.total.sum());
         let after = agent.clone();
         // Plus first, so that a role with a reservation on both sides does not go in between.
         self.post_agent(Sign::Plus, &after);
@@ -168,7 +169,7 @@ impl ClusterState {
         resources: &Resources,
         relink: impl FnOnce(&mut Self),
     ) {
-        let transfer = self.begin_transfer(posting, place, resources);
+        let (transfer, _) = self.begin_transfer(posting, place, resources);
         relink(self);
         self.end_transfer(transfer);
     }
@@ -180,13 +181,13 @@ impl ClusterState {
         (sign, holding): (Sign, Holding),
         (key, leaf): (AgentKey, LeafKey),
         resources: &Resources,
-    ) -> Transfer {
+    ) -> (Transfer, &mut Agent) {
         let has_shared = resources.has_shared();
         if has_shared {
             self.post_shared(Sign::Minus, key);
         }
         self.post(sign, holding, leaf, resources);
-        let agent = &self.agents[key];
+        let agent = &mut self.agents[key];
         let free = match sign {
             _ if has_shared || agent.overcommitted => None,
             Sign::Plus => agent.unheld().minus(resources),
@@ -194,12 +195,12 @@ impl ClusterState {
         };
         let needs_recount = free.is_none();
         if let Some(free) = free {
-            self.set_free(key, free);
+            self.totals.set_free(agent, free);
         }
-        Transfer { agent: key, has_shared, needs_recount }
+        (Transfer { agent: key, has_shared, needs_recount }, agent)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_transfer(&mut self, Transfer { agent, has_shared, needs_recount }: Transfer) {
         if has_shared {
             self.post_shared(Sign::Plus, agent);
@@ -226,23 +227,11 @@ impl ClusterState {
         }
         take(&shared);
         self.agents[key].overcommitted = !short.is_empty();
-        self.set_free(key, free.only(|entry| !short.has(&entry.name)));
+        self.totals.set_free(&mut self.agents[key], free.only(|entry| !short.has(&entry.name)));
         let lost = Resources::from_iter(lost);
         self.charge_reservations(Sign::Plus, &lost);
         let earlier = std::mem::replace(&mut self.agents[key].lost_reservations, lost);
         self.charge_reservations(Sign::Minus, &earlier);
-    }
-
-    /// The agent's claims keep what they need of `unheld`, and the rest is free.
-    #[inline]
-    pub(super) fn set_free(&mut self, key: AgentKey, unheld: Resources) {
-        let agent = &mut self.agents[key];
-        self.totals.post_free(Sign::Minus, agent);
-        agent.free = match &mut agent.claims {
-            Some(claims) => Arc::make_mut(claims).keep_from(unheld),
-            None => unheld,
-        };
-        self.totals.post_free(Sign::Plus, agent);
     }
 
     fn post_agent(&mut self, sign: Sign, agent: &Agent) {
@@ -273,7 +262,7 @@ impl ClusterState {
             let Some(owner) = entry.reserved_to() else { continue };
             let amount = Quantities::from_iter([(&entry.name, entry.amount())]);
             let role = self.roles.ensure(owner);
-            self.roles.edit_path(role, |node| sign.apply(&mut node.consumed, &amount));
+            self.roles.edit_path(role, |node| sign.apply(node.consumed_mut(), &amount));
             self.mark_path(role);
             self.roles.update_owed(role);
         }
@@ -281,6 +270,17 @@ impl ClusterState {
 }
 
 impl Totals {
+    /// The agent's claims keep what they need of `unheld`, and the rest is free.
+    #[inline(always)]
+    pub(super) fn set_free(&mut self, agent: &mut Agent, unheld: Resources) {
+        self.post_free(Sign::Minus, agent);
+        agent.free = match &mut agent.claims {
+            Some(claims) => Arc::make_mut(claims).keep_from(unheld),
+            None => unheld,
+        };
+        self.post_free(Sign::Plus, agent);
+    }
+
     #[inline(always)]
     fn post_free(&mut self, sign: Sign, agent: &Agent) {
         if let Some(claims) = &agent.claims {
@@ -293,10 +293,16 @@ impl Totals {
         let free = agent.free.sum();
         sign.apply(&mut self.available, free);
         if !agent.is_open {
-            return sign.apply(&mut self.on_closed_agents, free);
+            sign.apply(&mut self.on_closed_agents, free);
+        } else if agent.free.is_simple() {
+            self.post_headroom(sign, free);
+        } else {
+            self.post_headroom(sign, &agent.free.plain());
         }
-        let not_simple = (!agent.free.is_simple()).then(|| agent.free.plain());
-        let plain = not_simple.as_ref().unwrap_or(free);
+    }
+
+    #[inline(always)]
+    fn post_headroom(&mut self, sign: Sign, plain: &Quantities) {
         sign.apply(&mut self.headroom, plain);
         if plain.has(&Name::GPUS) {
             sign.apply(&mut self.headroom_with_gpus, plain);

@@ -33,7 +33,7 @@ impl BackfillOffers {
 
 impl ClusterState {
     pub(in crate::allocator) fn backfill_offers(&self) -> impl Iterator<Item = &Offer> {
-        self.backfill_offers.expiries.keys().filter_map(|serial| Some(&**self.offers.get(*serial)?))
+        self.backfill_offers.expiries.keys().filter_map(|serial| self.offers.get(*serial))
     }
 
     pub(in crate::allocator) fn set_backfill_expiry(&mut self, serial: u64, at: Time) {

@@ -130,7 +130,7 @@ impl ClusterState {
         kept: &Quantities,
     ) {
         for key in Vec::from_iter(self.roles.path(role).map(|(key, _)| key)) {
-            self.roles.table[key].consumed -= &claimed_under(key);
+            *self.roles.table[key].consumed_mut() -= &claimed_under(key);
         }
         self.totals.headroom += kept;
     }
@@ -169,7 +169,7 @@ impl ClusterState {
     fn edit_claims_on(&mut self, key: AgentKey, edit: impl FnOnce(&mut Vec<ClaimPart>)) {
         let unheld = self.agents[key].unheld().into_owned();
         edit(&mut Arc::make_mut(self.agents[key].claims.get_or_insert_default()).parts);
-        self.set_free(key, unheld);
+        self.totals.set_free(&mut self.agents[key], unheld);
         self.agents[key].claims.take_if(|claims| claims.parts.is_empty());
         self.mark_agent(key);
     }

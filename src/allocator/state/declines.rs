@@ -13,7 +13,7 @@ impl ClusterState {
     /// Closes offers, filters them, and ranks their frameworks as decliners.
     pub(in crate::allocator) fn close_declined(
         &mut self,
-        offers: &[Arc<Offer>],
+        offers: &[Offer],
         outcome: OfferOutcome,
         refuse_for: Period,
         now: Time,

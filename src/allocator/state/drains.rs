@@ -35,7 +35,7 @@ impl ClusterState {
         let agent = &self.agents[key];
         let next_step = agent.spec.drain.as_deref().and_then(Drain::next_step);
         self.drain_steps.extend(next_step.map(|due| (due, key)));
-        let is_too_long = |offer: &&Arc<Offer>| {
+        let is_too_long = |offer: &&Offer| {
             self.request_of(offer).is_some_and(|request| !agent.spec.has_time_for(request, now))
         };
         let too_long = self.offers_on(agent).filter(is_too_long).map(|offer| offer.id.serial);

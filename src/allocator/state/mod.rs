@@ -72,7 +72,7 @@ pub struct ClusterState {
     roles: RoleTree,
     leaves: Slab<Leaf>,
     /// Oldest first.
-    offers: Serials<Arc<Offer>>,
+    offers: Serials<Offer>,
     task_count: usize,
     /// By when each is forgotten.
     lost_tasks: OrdSet<(Time, FrameworkKey, TaskId)>,

@@ -2,28 +2,23 @@
 //!
 //! No pass reads any of that, so it is done once for all of a leaf's offers rather than for each.
 
+use smallvec::SmallVec;
+
 use super::accounts::Sign;
 use crate::allocator::table::SlotSet;
-use crate::allocator::{ClusterState, Event, FrameworkKey, Report, RoleKey};
+use crate::allocator::{ClusterState, Event, FrameworkKey, Leaf, Offer, Report, RoleKey};
 use crate::prefetch::{AHEAD, prefetch};
-use crate::resources::Quantities;
+use crate::resources::{Entry, Quantities};
 
 /// One leaf's new offers.
-struct Tally {
+struct Tally<'a> {
     framework: FrameworkKey,
     role: RoleKey,
     offers: usize,
     /// Without shared volumes.
     offered: Quantities,
-}
-
-#[derive(Default)]
-struct Tallies {
-    by_leaf: Vec<Tally>,
-    /// Each offer's serial number and framework.
-    offers: Vec<(u64, FrameworkKey)>,
-    /// The shared volumes in them. A report counts every copy, and an account only one.
-    shared: Vec<(RoleKey, Quantities)>,
+    /// Those that are chopped or lopsided, or have a shared volume.
+    unusual: SmallVec<[&'a Offer; 2]>,
 }
 
 /// Where in a list each row of a table is, by its slot.
@@ -35,22 +30,30 @@ impl ClusterState {
         if self.first_new_offer == self.next_offer {
             return;
         }
-        let tallies = self.tally_new_offers(report);
+        self.offers.seal();
+        let (all, first) = (self.offers.clone(), self.first_new_offer);
         self.first_new_offer = self.next_offer;
-        self.report_on(&tallies, report);
-        let mut served = SlotSet::default();
-        for (at, tally) in tallies.by_leaf.iter().enumerate() {
-            if let Some(later) = tallies.by_leaf.get(at + AHEAD) {
+        let mut offers = Vec::with_capacity((self.next_offer - first) as usize);
+        all.from(first).for_each(|(_, offer)| offers.push(offer));
+        let (tallies, receivers) = self.tally(&offers);
+
+        let (mut served, mut rows) =
+            (SlotSet::default(), Places::new(self.roles.table.rows.slots()));
+        report.roles.reserve(tallies.len().min(self.roles.table.len()));
+        for (at, tally) in tallies.iter().enumerate() {
+            if let Some(later) = tallies.get(at + AHEAD) {
                 self.roles.table.rows.prefetch(later.role);
                 self.frameworks.rows.prefetch(later.framework);
+                let cuts = later.unusual.iter().filter_map(|offer| offer.chopped.as_deref());
+                cuts.take(AHEAD).for_each(prefetch);
             }
-            self.roles.table[tally.role].counters.offers += tally.offers as u64;
+            self.count_for_role(tally, report, &mut rows);
             self.post_offered(Sign::Plus, tally.framework, &tally.offered);
             self.frameworks[tally.framework].offers.reserve(tally.offers);
             served.insert(tally.framework.slot());
         }
         self.announce_offers_to(&served);
-        for (serial, framework) in tallies.offers {
+        for (serial, framework) in receivers {
             self.frameworks[framework].offers.push(serial, ());
         }
         let activity = self.activity.counts();
@@ -58,71 +61,78 @@ impl ClusterState {
         activity.lopsided_offers += report.lopsided_offers as u64;
     }
 
+    /// Also counts their sizes, and lists each one's serial number and framework.
+    fn tally<'a>(&mut self, offers: &[&'a Offer]) -> (Vec<Tally<'a>>, Vec<(u64, FrameworkKey)>) {
+        let mut tallies = Vec::with_capacity(offers.len().min(self.leaves.len()));
+        let (mut places, mut receivers) =
+            (Places::new(self.leaves.slots()), Vec::with_capacity(offers.len()));
+        let sizes = triomphe::Arc::make_mut(&mut self.offer_sizes);
+        for (at, &offer) in offers.iter().enumerate() {
+            offers.get(at + 2 * AHEAD).copied().into_iter().for_each(prefetch);
+            if let Some(later) = offers.get(at + AHEAD) {
+                later.resources.prefetch();
+                if !places.has(later.leaf.slot()) {
+                    self.leaves.prefetch(later.leaf);
+                }
+            }
+            let tally = places.entry(&mut tallies, offer.leaf.slot(), || {
+                let &Leaf { framework, role, .. } = &self.leaves[offer.leaf];
+                Tally {
+                    framework,
+                    role,
+                    offers: 0,
+                    offered: Quantities::NONE,
+                    unusual: SmallVec::new(),
+                }
+            });
+            let (sum, has_shared) = (offer.resources.sum(), offer.resources.has_shared());
+            if has_shared || offer.chopped.is_some() || offer.lack().is_some() {
+                tally.unusual.push(offer);
+            }
+            match has_shared {
+                true => tally.offered += offer.resources.exclusive().sum(),
+                false => tally.offered += sum,
+            }
+            tally.offers += 1;
+            sizes.observe(sum, offer.chopped.is_some());
+            receivers.push((offer.id.serial, tally.framework));
+        }
+        sizes.retain(&self.totals.total);
+        (tallies, receivers)
+    }
+
+    /// In its counters, and in the report, where `rows` says that it is.
+    fn count_for_role(&mut self, tally: &Tally, report: &mut Report, rows: &mut Places) {
+        let role = &mut self.roles.table[tally.role];
+        let (_, count, sum) = rows.entry(&mut report.roles, tally.role.slot(), || {
+            (role.name.clone(), 0, Quantities::NONE)
+        });
+        role.counters.offers += tally.offers as u64;
+        *count += tally.offers;
+        *sum += &tally.offered;
+        report.offers += tally.offers;
+        report.offered += &tally.offered;
+        for offer in &tally.unusual {
+            role.counters.count_flaws(offer);
+            report.lopsided_offers += usize::from(offer.lack().is_some());
+            if let Some(chopped) = &offer.chopped {
+                report.chopped.add(chopped);
+                self.activity.counts().chopped_offers += 1;
+            }
+            if offer.resources.has_shared() {
+                // A report counts every copy, and an account only one.
+                let shared = offer.resources.quantities_where(Entry::is_shared);
+                *sum += &shared;
+                report.offered += &shared;
+            }
+        }
+    }
+
     fn announce_offers_to(&mut self, slots: &SlotSet) {
         let frameworks = slots.iter().filter_map(|slot| self.frameworks.rows.at(slot));
         // Apart from the cloning, which would wait for each framework's memory in turn.
         let ids: Vec<_> = frameworks.map(|(_, framework)| framework.id()).collect();
         self.journal.events.extend(ids.into_iter().map(|id| (id.clone(), Event::Offered)));
-    }
-
-    /// Also counts their sizes, and those that are lopsided or chopped.
-    fn tally_new_offers(&mut self, report: &mut Report) -> Tallies {
-        let (mut tallies, mut places) = (Tallies::default(), Places::new(self.leaves.slots()));
-        let most = (self.next_offer - self.first_new_offer) as usize;
-        tallies.offers.reserve(most);
-        tallies.by_leaf.reserve(most.min(self.leaves.len()));
-        let sizes = triomphe::Arc::make_mut(&mut self.offer_sizes);
-        let mut offers = Vec::with_capacity(most);
-        self.offers.from(self.first_new_offer).for_each(|(_, offer)| offers.push(&**offer));
-        for (at, offer) in offers.iter().enumerate() {
-            offers.get(at + 2 * AHEAD).copied().into_iter().for_each(prefetch);
-            if let Some(later) = offers.get(at + AHEAD) {
-                later.resources.prefetch();
-                if let Some(chopped) = &later.chopped {
-                    prefetch(&**chopped);
-                }
-                if !places.has(later.leaf.slot()) {
-                    self.leaves.prefetch(later.leaf);
-                }
-            }
-            let tally = places.entry(&mut tallies.by_leaf, offer.leaf.slot(), || {
-                let leaf = &self.leaves[offer.leaf];
-                let (framework, role) = (leaf.framework, leaf.role);
-                Tally { framework, role, offers: 0, offered: Quantities::NONE }
-            });
-            tally.offers += 1;
-            tally.offered += offer.resources.exclusive().sum();
-            tallies.offers.push((offer.id.serial, tally.framework));
-            if offer.resources.has_shared() {
-                let shared = offer.resources.quantities_where(|entry| entry.is_shared());
-                tallies.shared.push((tally.role, shared));
-            }
-            sizes.observe(offer.resources.sum(), offer.chopped.is_some());
-            if offer.chopped.is_some() || offer.lack().is_some() {
-                self.roles.table[tally.role].counters.count_flaws(offer);
-                report.lopsided_offers += usize::from(offer.lack().is_some());
-                offer.chopped.iter().for_each(|chopped| report.chopped.add(chopped));
-                self.activity.counts().chopped_offers += u64::from(offer.chopped.is_some());
-            }
-        }
-        sizes.retain(&self.totals.total);
-        tallies
-    }
-
-    fn report_on(&self, tallies: &Tallies, report: &mut Report) {
-        let mut places = Places::new(self.roles.table.rows.slots());
-        report.roles.reserve(tallies.by_leaf.len().min(self.roles.table.len()));
-        let exclusive = tallies.by_leaf.iter().map(|it| (it.role, it.offers, &it.offered));
-        let shared = tallies.shared.iter().map(|(role, amounts)| (*role, 0, amounts));
-        for (role, offers, amounts) in exclusive.chain(shared) {
-            let (_, count, sum) = places.entry(&mut report.roles, role.slot(), || {
-                (self.roles.table[role].name.clone(), 0, Quantities::NONE)
-            });
-            *count += offers;
-            *sum += amounts;
-            report.offers += offers;
-            report.offered += amounts;
-        }
     }
 }
 

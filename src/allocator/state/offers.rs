@@ -1,7 +1,5 @@
 //! Opening and closing offers.
 
-use std::sync::Arc;
-
 use super::accounts::{Holding, Sign};
 use crate::allocator::{ClusterState, Event, Gang, Offer, OfferOutcome};
 use crate::resources::Resources;
@@ -9,20 +7,21 @@ use crate::resources::Resources;
 impl ClusterState {
     /// `offer` must have the id from [`Self::next_offer_id`]. Its framework learns of it from
     /// [`Self::hand_over_new_offers`].
-    #[inline]
+    #[inline(never)]
     pub(in crate::allocator) fn open_offer(&mut self, offer: Offer) {
         self.next_offer += 1;
-        let (serial, place @ (agent, leaf)) = (offer.id.serial, (offer.agent, offer.leaf));
-        if let Some(unusable) = &offer.unusable {
-            self.post_unusable(Sign::Plus, leaf, unusable);
+        let (serial, place @ (_, leaf)) = (offer.id.serial, (offer.agent, offer.leaf));
+        if !offer.unusable.is_empty() {
+            self.post_unusable(Sign::Plus, leaf, &offer.unusable);
         }
-        if let Some((name, _)) = &offer.request {
-            self.note_requested_offer(self.leaves[leaf].framework, name);
+        if let Some(request) = &offer.request {
+            self.note_requested_offer(self.leaves[leaf].framework, &request.name);
         }
         self.post_offer_as_backing(Sign::Plus, &offer, &offer.resources);
-        let transfer = self.begin_transfer((Sign::Plus, Holding::Offered), place, &offer.resources);
-        self.agents[agent].offers.push(serial);
-        self.offers.push(serial, Arc::new(offer));
+        let (transfer, agent) =
+            self.begin_transfer((Sign::Plus, Holding::Offered), place, &offer.resources);
+        agent.offers.push(serial);
+        self.offers.push(serial, offer);
         self.end_transfer(transfer);
     }
 
@@ -32,7 +31,7 @@ impl ClusterState {
         self.post_offer_as_backing(Sign::Plus, &grown, addition);
         self.transfer((Sign::Plus, Holding::Offered), place, addition, |state| {
             if let Some(offer) = state.offers.get_mut(grown.id.serial) {
-                *offer = Arc::new(grown);
+                *offer = grown;
             }
         });
     }
@@ -70,8 +69,8 @@ impl ClusterState {
             self.frameworks[framework].offers.remove(serial);
             self.post_offered(Sign::Minus, framework, offer.resources.exclusive().sum());
         }
-        if let Some(unusable) = &offer.unusable {
-            self.post_unusable(Sign::Minus, offer.leaf, unusable);
+        if !offer.unusable.is_empty() {
+            self.post_unusable(Sign::Minus, offer.leaf, &offer.unusable);
         }
         self.post_offer_as_backing(Sign::Minus, &offer, &offer.resources);
         if offer.terms.is_backfilled {

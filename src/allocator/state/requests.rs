@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::accounts::Sign;
 use crate::allocator::{
-    ClusterState, FrameworkKey, LeafKey, Offer, OfferOutcome, Period, Record, Request, RequestName,
-    RequestSpec, TaskTerms, Turns, Waits,
+    Answered, ClusterState, FrameworkKey, LeafKey, Offer, OfferOutcome, Period, Record, Request,
+    RequestName, RequestSpec, TaskTerms, Turns, Waits,
 };
 use crate::limits;
 
@@ -20,7 +20,7 @@ impl ClusterState {
 
     /// What the offer was made for, unless that has been withdrawn or replaced.
     pub fn request_of(&self, offer: &Offer) -> Option<&RequestSpec> {
-        let (name, generation) = offer.request.as_ref()?;
+        let Answered { name, generation } = offer.request.as_deref()?;
         let request = self.frameworks[self.leaves[offer.leaf].framework].requests.get(name)?;
         (request.generation == *generation).then_some(&request.spec)
     }
@@ -45,8 +45,8 @@ impl ClusterState {
         self.trim_claims((key, name), still_wanted);
         let (generation, offered) = match earlier {
             Some((generation, offered)) if offered > spec.count => {
-                let is_for_it = |offer: &&Arc<Offer>| {
-                    offer.request.as_ref().is_some_and(|(_, of)| *of == generation)
+                let is_for_it = |offer: &&Offer| {
+                    offer.request.as_ref().is_some_and(|it| it.generation == generation)
                 };
                 let open = self.offers_to(&self.frameworks[key], None).filter(is_for_it);
                 let excess: Vec<_> =
@@ -134,7 +134,7 @@ impl ClusterState {
         offer: &Offer,
         outcome: OfferOutcome,
     ) {
-        let Some((name, generation)) = &offer.request else { return };
+        let Some(Answered { name, generation }) = offer.request.as_deref() else { return };
         let (now, timeout) = (self.command_time, self.config.policy.reclaim.claim_timeout);
         if self.frameworks[key].requested_offers == limits::OPEN_REQUESTED_OFFERS {
             self.mark_requests_of(key);

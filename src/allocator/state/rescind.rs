@@ -70,7 +70,7 @@ impl ClusterState {
     }
 
     /// Oldest first.
-    fn offers_under(&self, role: RoleKey) -> Vec<Arc<Offer>> {
+    fn offers_under(&self, role: RoleKey) -> Vec<Offer> {
         let leaves = self.roles.subtree(role).flat_map(|role| role.leaves.iter().copied());
         let offers_of = |leaf| {
             let framework = &self.frameworks[self.leaves[leaf].framework];

@@ -108,6 +108,7 @@ impl ClusterState {
         !agent.reachable || due.is_some_and(|due| due <= self.stalls.uptime_at(now))
     }
 
+    #[inline(always)]
     pub fn agent_at(&self, key: AgentKey) -> &Agent {
         &self.agents[key]
     }
@@ -126,8 +127,7 @@ impl ClusterState {
         let in_tasks = agent.tasks.iter().map(|held| &held.task.resources);
         let held =
             quantities_of(in_tasks.chain(self.offers_on(agent).map(|offer| &offer.resources)));
-        let allocated = agent.allocated();
-        Usage { offered: held.less(&allocated), allocated, ..Usage::default() }
+        Usage { held, allocated: agent.allocated(), ..Usage::default() }
     }
 
     pub fn framework_count(&self) -> usize {
@@ -169,6 +169,7 @@ impl ClusterState {
         self.frameworks.from(after(cursor)).filter(|framework| !framework.spec.is_deleted)
     }
 
+    #[inline(always)]
     pub fn leaf_at(&self, key: LeafKey) -> &Leaf {
         &self.leaves[key]
     }
@@ -209,7 +210,7 @@ impl ClusterState {
 
     /// The subtree's dominant share of the cluster, divided by the role's weight.
     pub fn share_of(&self, role: &Role) -> f64 {
-        let held = role.subtree.usage.held();
+        let held = &role.subtree.usage.held;
         let counted = self
             .totals
             .scalars
@@ -223,11 +224,11 @@ impl ClusterState {
         self.offers.len()
     }
 
-    pub fn offer(&self, id: OfferId) -> Option<&Arc<Offer>> {
+    pub fn offer(&self, id: OfferId) -> Option<&Offer> {
         self.offers.get(id.serial).filter(|offer| offer.id == id)
     }
 
-    pub fn offers(&self, cursor: Option<OfferId>) -> impl Iterator<Item = &Arc<Offer>> {
+    pub fn offers(&self, cursor: Option<OfferId>) -> impl Iterator<Item = &Offer> {
         self.offers.from(self.first_serial_after(cursor)).map(|(_, offer)| offer)
     }
 
@@ -235,17 +236,14 @@ impl ClusterState {
         &'a self,
         framework: &'a Framework,
         cursor: Option<OfferId>,
-    ) -> impl Iterator<Item = &'a Arc<Offer>> {
+    ) -> impl Iterator<Item = &'a Offer> {
         framework
             .offers
             .from(self.first_serial_after(cursor))
             .filter_map(|(serial, ())| self.offers.get(serial))
     }
 
-    pub fn offers_on<'a>(
-        &'a self,
-        agent: &'a Agent,
-    ) -> impl DoubleEndedIterator<Item = &'a Arc<Offer>> {
+    pub fn offers_on<'a>(&'a self, agent: &'a Agent) -> impl DoubleEndedIterator<Item = &'a Offer> {
         agent.offers.iter().filter_map(|serial| self.offers.get(*serial))
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::Key;
+use super::{Generation, Key};
 
 /// A generation in the upper half, and a slot divided by 64 in the lower.
 type Block = u64;
@@ -28,7 +28,8 @@ impl<T> KeySet<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = Key<T>> {
         self.words.iter().flat_map(|&(block, word)| {
-            let (generation, first) = ((block >> 32) as u32, block as u32 * u64::BITS);
+            let generation = Generation::new((block >> 32) as u32).unwrap_or(Generation::MIN);
+            let first = block as u32 * u64::BITS;
             let bits = (0..u64::BITS).filter(move |bit| word >> bit & 1 == 1);
             bits.map(move |bit| Key { slot: first + bit, generation, row: PhantomData })
         })
@@ -73,7 +74,10 @@ impl<T> KeySet<T> {
 
 #[inline]
 fn place<T>(key: Key<T>) -> (Block, u64) {
-    (u64::from(key.generation) << 32 | u64::from(key.slot / u64::BITS), 1 << (key.slot % u64::BITS))
+    (
+        u64::from(key.generation.get()) << 32 | u64::from(key.slot / u64::BITS),
+        1 << (key.slot % u64::BITS),
+    )
 }
 
 // By hand because deriving would ask the same traits of `T`.

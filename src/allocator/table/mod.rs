@@ -10,6 +10,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::mem::offset_of;
+use std::num::NonZeroU32;
 use std::ops::{Bound, Index, IndexMut};
 
 use imbl::{OrdMap, Vector};
@@ -21,29 +23,36 @@ pub use self::key_set::KeySet;
 pub use self::serials::Serials;
 pub use self::slot_set::{SlotSet, grown_to};
 pub use self::sparse::{Empty, Sparse};
-use crate::prefetch::{AHEAD, prefetch};
+use crate::prefetch::{AHEAD, prefetch_next_allocation, prefetch_start};
 
 /// A write copies its row's whole chunk. In return, neighbours stay side by side in memory however
 /// often they change, and a cycle, which changes most of them, allocates little.
 const CHUNK_ROWS: usize = 8;
 const PAGE_CHUNKS: usize = 32;
 
+/// Never zero, so that an optional key is one word too.
+type Generation = NonZeroU32;
+
 /// A handle on one row. The generation keeps it from naming a later row in the same slot.
 pub struct Key<T> {
     slot: u32,
-    generation: u32,
+    generation: Generation,
     row: PhantomData<fn() -> T>,
 }
 
 /// What a table can hold.
 pub trait Row: Clone {
-    /// Prefetches what it points to.
+    /// How much of it an offer reads and writes, from its start.
+    const HOT_BYTES: usize = size_of::<Self>();
+
+    /// Prefetches what a copy of it touches, beside itself.
     fn prefetch_parts(&self) {}
 }
 
 #[derive(Clone)]
+#[repr(C)]
 struct Cell<T> {
-    generation: u32,
+    generation: Generation,
     value: T,
 }
 
@@ -91,25 +100,25 @@ impl<T: Row> Slab<T> {
     pub fn prefetch(&self, key: Key<T>) {
         let (page, chunk, cell) = key.place();
         if let Some(chunk) = self.pages.get(page).and_then(|page| page[chunk].as_ref()) {
-            prefetch(&chunk[cell]);
+            prefetch_start(&chunk[cell], offset_of!(Cell<T>, value) + T::HOT_BYTES);
         }
     }
 
-    /// For a loop that has come to `keys[at]`: later rows, and the parts of nearer ones.
+    /// For a loop that has come to `keys[at]`: later rows, and the `parts` of nearer ones.
     #[inline(always)]
-    pub fn prefetch_ahead(&self, keys: &[Key<T>], at: usize) {
+    pub fn prefetch_ahead(&self, keys: &[Key<T>], at: usize, parts: impl Fn(&T)) {
         if let Some(key) = keys.get(at + 2 * AHEAD) {
             self.prefetch(*key);
         }
         if let Some(row) = keys.get(at + AHEAD).and_then(|key| self.get(*key)) {
-            row.prefetch_parts();
+            parts(row);
         }
     }
 
     /// The row that is in `slot` now.
     #[inline]
     pub fn at(&self, slot: usize) -> Option<(Key<T>, &T)> {
-        let key = Key { slot: slot as u32, generation: 0, row: PhantomData };
+        let key = Key { slot: slot as u32, generation: Generation::MIN, row: PhantomData };
         let (page, chunk, cell) = key.place();
         let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
         Some((Key { generation: row.generation, ..key }, &row.value))
@@ -117,10 +126,12 @@ impl<T: Row> Slab<T> {
 
     pub fn insert(&mut self, value: T) -> Key<T> {
         let key = match self.vacant.pop_back() {
-            Some(old) => Key { generation: old.generation.wrapping_add(1), ..old },
+            Some(old) => {
+                Key { generation: old.generation.checked_add(1).unwrap_or(Generation::MIN), ..old }
+            }
             None => {
                 self.slots += 1;
-                Key { slot: self.slots - 1, generation: 0, row: PhantomData }
+                Key { slot: self.slots - 1, generation: Generation::MIN, row: PhantomData }
             }
         };
         if key.place().0 == self.pages.len() {
@@ -175,6 +186,7 @@ fn copy_of<T: Row>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
     for (cell, row) in copy.iter_mut().zip(chunk.into_iter().flatten()) {
         *cell = row.clone();
     }
+    prefetch_next_allocation(&*copy);
     copy.shareable()
 }
 
@@ -279,7 +291,7 @@ impl<T> Copy for Key<T> {}
 
 impl<T> PartialEq for Key<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        (self.slot, self.generation) == (other.slot, other.generation)
     }
 }
 

@@ -36,15 +36,18 @@ impl SlotSet {
         }
     }
 
-    /// From now on the lowest slots are the oldest. Rows are quicker to read in that order.
-    pub fn sort(&mut self) {
+    /// Takes them all, lowest first. Rows are quicker to read in that order.
+    #[inline]
+    pub fn drain_sorted(&mut self, mut take: impl FnMut(usize)) {
         if self.slots.len() < self.bits.len() {
-            return self.slots.make_contiguous().sort_unstable();
+            self.slots.make_contiguous().sort_unstable();
+            return std::iter::from_fn(|| self.pop()).for_each(take);
         }
         self.slots.clear();
-        for (mut word, first) in self.bits.iter().copied().zip((0..).step_by(64)) {
+        for (word, first) in self.bits.iter_mut().zip((0..).step_by(64)) {
+            let mut word = std::mem::take(word);
             while word != 0 {
-                self.slots.push_back(first + word.trailing_zeros());
+                take(first + word.trailing_zeros() as usize);
                 word &= word - 1;
             }
         }

@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use crate::allocator::*;
 use crate::resources::Bounds;
@@ -111,7 +110,7 @@ impl Cluster {
     }
 
     /// Returns the new offers.
-    pub fn cycle(&mut self, trigger: Trigger) -> Vec<Arc<Offer>> {
+    pub fn cycle(&mut self, trigger: Trigger) -> Vec<Offer> {
         let policy = self.state.config().policy.clone();
         let cycle = self.give(Cycle { policy, trigger }).cycle;
         self.state.take_journal();

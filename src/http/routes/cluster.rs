@@ -1,7 +1,5 @@
 //! The cluster as a whole: totals, offers and cycles.
 
-use std::sync::Arc;
-
 use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -88,7 +86,7 @@ impl OfferQuery {
         &'a self,
         state: &'a ClusterState,
         cursor: Option<OfferId>,
-    ) -> impl Iterator<Item = &'a Arc<Offer>> {
+    ) -> impl Iterator<Item = &'a Offer> {
         let narrowed: Rows<_> = match (&self.agent, &self.framework) {
             (Some(id), _) => {
                 Box::new(state.agent(id).into_iter().flat_map(|agent| state.offers_on(agent)))

@@ -149,13 +149,13 @@ async fn list_holders(
                 Some(by_leaf) => by_leaf.get(leaf)?,
                 None => &state.leaf_at(*leaf).usage,
             };
-            let holds_any = !(usage.allocated.is_empty() && usage.offered.is_empty());
+            let holds_any = usage.held != *usage.claimed;
             let is_wanted = has_role(role, &query.role, query.subroles) && holds_any;
             (is_wanted && caller.sees_in(framework, role)).then(|| HolderOut {
                 framework: framework.id().clone(),
                 role: role.clone(),
                 allocated: usage.allocated.clone(),
-                offered: usage.offered.clone(),
+                offered: usage.offered(),
             })
         });
         ok(size.of(holders, |holder| holder, |it| format!("{}/{}", it.framework, it.role)))
@@ -184,10 +184,12 @@ fn frameworks<'a, T: Clone>(
 fn usage_by_leaf(state: &ClusterState, agent: &Agent) -> BTreeMap<LeafKey, Usage> {
     let mut by_leaf = BTreeMap::<_, Usage>::new();
     for (leaf, task) in agent.tasks.iter().filter_map(|held| Some((held.place?.1, &held.task))) {
-        by_leaf.entry(leaf).or_default().allocated += task.resources.sum();
+        let usage = by_leaf.entry(leaf).or_default();
+        usage.held += task.resources.sum();
+        usage.allocated += task.resources.sum();
     }
     for offer in state.offers_on(agent) {
-        by_leaf.entry(offer.leaf).or_default().offered += offer.resources.sum();
+        by_leaf.entry(offer.leaf).or_default().held += offer.resources.sum();
     }
     by_leaf
 }

@@ -39,7 +39,7 @@ pub fn hoarders(state: &ClusterState, candidates: &CandidateSample, now: Time) -
             || oldest_age(framework).is_some_and(|age| age >= patience) && may_go_on
     };
     let hoarders = state.frameworks(None).filter(is_hoarder);
-    let by_holdings = hoarders.map(|it| (it.id(), dominant_share(state, &it.usage.offered)));
+    let by_holdings = hoarders.map(|it| (it.id(), dominant_share(state, &it.usage.offered())));
     let finding = |framework: &Framework| {
         let roles = roles_where(state, framework, |leaf| leaf.takes_unrequested);
         let mut change = SuggestedChange::to("stop a framework from hoarding offers");
@@ -82,7 +82,7 @@ fn hoard_of(state: &ClusterState, framework: &Framework, now: Time) -> String {
         let seconds = now.since(oldest.created_at).as_millis() / 1000;
         format!(
             "holds {offers} of {}, the oldest for {seconds}s",
-            amounts(&framework.usage.offered)
+            amounts(&framework.usage.offered())
         )
     });
     let lapsed = Some(expired(state, framework)).filter(|offers| *offers > 0);

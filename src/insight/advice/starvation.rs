@@ -22,7 +22,7 @@ pub fn find(state: &ClusterState, candidates: &CandidateSample, now: Time) -> Ve
     let mut waits = BTreeMap::<RoleKey, u64>::new();
     for candidate in candidates.candidates() {
         let leaf = state.leaf_at(candidate.leaf);
-        let is_served = leaf.usage.offered.has(&Name::CPUS);
+        let is_served = leaf.usage.offered().has(&Name::CPUS);
         let waited =
             if is_served { 0 } else { state.cycles().ticks - leaf.responses.waiting_since };
         waits
@@ -152,7 +152,7 @@ fn held_by_others<'a>(reasons: &'a [Cause], role: &RoleName) -> Option<&'a Cause
 fn is_at_a_limit(state: &ClusterState, key: RoleKey) -> bool {
     state.role_tree().path(key).any(|(_, role)| {
         let mut limits = role.quota.iter().flat_map(|quota| quota.limits.iter());
-        limits.any(|(name, limit)| !limit.is_zero() && role.consumed.get(name) >= limit)
+        limits.any(|(name, limit)| !limit.is_zero() && role.consumed().get(name) >= limit)
     })
 }
 
@@ -169,7 +169,7 @@ impl<'a> Rivals<'a> {
         let hungry: FxHashSet<_> = hungry.collect();
         let wanting: FxHashSet<_> =
             hungry.iter().flat_map(|role| tree.path(*role)).map(|(key, _)| key).collect();
-        let has_share = |usage: &Usage| dominant_share(state, &usage.held()) > 0.0;
+        let has_share = |usage: &Usage| dominant_share(state, &usage.held) > 0.0;
         let mut weights = FxHashMap::default();
         for (key, role) in tree.table.rows.iter() {
             if wanting.contains(&key) || has_share(&role.subtree.usage) {

@@ -27,7 +27,7 @@ pub fn limits_of<'a>(
         own_due += role.unmet_guarantee().get(name);
         let amount = role.quota.as_ref()?.limits.get(name)?;
         let owed = role.guarantee_sums.as_ref().map(|sums| sums.owed.get(name)).unwrap_or_default();
-        let (consumed, set_aside) = (role.consumed.get(name), owed.less(own_due));
+        let (consumed, set_aside) = (role.consumed().get(name), owed.less(own_due));
         Some(Limit { role, amount, consumed, set_aside, room: amount.less(consumed + set_aside) })
     })
 }

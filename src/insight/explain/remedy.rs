@@ -294,7 +294,7 @@ impl Lowering<'_> {
                     self.owe_less(&role.children, sums.owed_below.get(name).less(owed.less(cut)));
                 }
             }
-            let lowered = role.consumed.get(name) + owed.less(cut);
+            let lowered = role.consumed().get(name) + owed.less(cut);
             let guarantee = role.quota.as_ref().and_then(|quota| quota.guarantees.get(name));
             if guarantee.is_some_and(|guarantee| guarantee > lowered) {
                 self.change.set_guarantee(&role.name, name, lowered);

@@ -307,7 +307,7 @@ impl Renderer<'_> {
         let mut apart = path.take_while(|role| !candidate.role_name.is_within(&role.name));
         let holder = apart.find(|role| {
             let mut guarantees = role.quota.iter().flat_map(|quota| quota.guarantees.iter());
-            guarantees.any(|(name, amount)| held.has(name) && role.consumed.get(name) <= amount)
+            guarantees.any(|(name, amount)| held.has(name) && role.consumed().get(name) <= amount)
         });
         holder.map(|role| &role.name)
     }

@@ -11,7 +11,7 @@ use super::claims::gang_misfit;
 use super::limits::tight_limits;
 use super::obstacles::{Kind, Obstacles, Trial, has_cpus_and_mem};
 use crate::allocator::{
-    Agent, Candidate, CandidateOffer, ClusterState, LeafKey, Reason, RequestName, Stage,
+    Agent, Answered, Candidate, CandidateOffer, ClusterState, LeafKey, Reason, RequestName, Stage,
 };
 use crate::insight::candidate_sample::CandidateSample;
 use crate::resources::Quantities;
@@ -143,7 +143,7 @@ impl<'a> Surveyor<'a> {
 
     /// Returns false if its request has had all the offers that it wants.
     fn note_offer(&mut self, candidate: &Candidate, possible: &CandidateOffer) -> bool {
-        if let Some((name, generation)) = &possible.request {
+        if let Some(Answered { name, generation }) = possible.request.as_deref() {
             let request = self.state.framework_at(candidate.framework).requests.get(name);
             let wanted = self.wanted.entry(*generation).or_insert_with(|| {
                 let fitting =

@@ -84,10 +84,9 @@ impl<'a> View<'a> {
         }
     }
 
-    pub(super) fn offered(&self, offers: impl Iterator<Item = impl AsRef<Offer>>) -> Holdings<'a> {
+    pub(super) fn offered<'o>(&self, offers: impl Iterator<Item = &'o Offer>) -> Holdings<'a> {
         let mut holdings = Holdings::default();
         for offer in offers {
-            let offer = offer.as_ref();
             holdings.add(
                 (self.state.agent_at(offer.agent).id(), self.role_of(offer)),
                 &offer.resources,

@@ -85,7 +85,7 @@ impl View<'_> {
         for name in &USUAL {
             let (total, used) =
                 (totals.total.get(name).to_f64(), totals.usage.allocated.get(name).to_f64());
-            let held = totals.usage.held().get(name).to_f64();
+            let held = totals.usage.held.get(name).to_f64();
             metrics.extend([
                 (format!("master/{name}_total"), total),
                 (format!("master/{name}_used"), used),
@@ -103,7 +103,7 @@ impl View<'_> {
             let share = self.state.share_of(role);
             metrics.push((format!("allocator/mesos/roles/{}/shares/dominant", role.name), share));
             let Some(quota) = &role.quota else { continue };
-            let held = role.subtree.usage.held();
+            let held = &role.subtree.usage.held;
             for (kind, bounds) in [("guarantee", &quota.guarantees), ("limit", &quota.limits)] {
                 for (name, amount) in bounds.iter() {
                     let stem =

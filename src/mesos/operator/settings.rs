@@ -83,7 +83,7 @@ impl<'a> View<'a> {
 
 /// Offered or in use, in the subtree.
 pub fn usually_held(role: &Role) -> Quantities {
-    role.subtree.usage.held().only(|name| USUAL.contains(name))
+    role.subtree.usage.held.only(|name| USUAL.contains(name))
 }
 
 pub fn scalars(bounds: &Bounds) -> BTreeMap<String, Scalar> {

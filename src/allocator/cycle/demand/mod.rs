@@ -14,8 +14,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use self::quota_waits::QuotaWaits;
 pub use self::quota_waits::Retry;
+use self::quota_waits::{QuotaWaits, Wait};
 pub use self::scopes::{ScopeId, Scopes};
 pub use self::waking::owners_on;
 use super::Candidate;
@@ -36,6 +36,8 @@ pub struct Want {
     is_preemptible: bool,
     /// It may fit an agent that has not changed.
     pub is_new: bool,
+    /// If quota has stood in its way.
+    wait: Option<Box<Wait>>,
 }
 
 #[derive(Clone)]
@@ -123,12 +125,12 @@ impl Demand {
         self.leaves.get(leaf.slot()).into_iter().for_each(prefetch);
     }
 
-    /// What it takes to set the leaf's want of unrequested offers aside.
+    /// The quota of the leaf's role, and what it takes to set its want of unrequested offers aside.
     #[inline(always)]
-    pub fn prefetch_taker(&self, leaf: LeafKey) {
-        if let Some(id) = self.of_leaf(leaf).and_then(|wants| wants.unrequested) {
-            self.wants.prefetch(id);
-        }
+    pub fn prefetch_for_quota(&self, state: &ClusterState, leaf: LeafKey) {
+        let Some(Wants { candidate, unrequested, .. }) = self.of_leaf(leaf) else { return };
+        state.role_at(candidate.role).prefetch_quota();
+        unrequested.iter().for_each(|id| self.wants.prefetch(*id));
     }
 
     pub fn has_takers(&self) -> bool {
@@ -342,7 +344,8 @@ impl Demand {
         let is_preemptible = candidate.is_role_preemptible
             || spec.map_or(candidate.terms.preemptible, |spec| spec.terms.preemptible);
         let status = Status::SetAside;
-        let want = Want { leaf, request, scope, group, status, is_preemptible, is_new: false };
+        let want =
+            Want { leaf, request, scope, group, status, is_preemptible, is_new: false, wait: None };
         let id = self.wants.intern(&(leaf, name), || want);
         if is_request {
             wants.requests.insert(id);
@@ -355,6 +358,7 @@ impl Demand {
 
     fn remove(&mut self, state: &ClusterState, id: WantId) {
         self.set_status(id, Status::SetAside);
+        self.stop_waiting_for_quota(id);
         let (_, want) = self.wants.remove(id);
         let Some(wants) = &mut self.leaves[want.leaf.slot()] else { return };
         if want.request.is_some() {
@@ -363,7 +367,6 @@ impl Demand {
             wants.unrequested = None;
             self.takers.remove(want.leaf);
         }
-        self.quota_waits.remove(wants.highest_quota, id);
         self.has_particular_changes |= is_particular(state, want.leaf);
 
         self.scopes.leave(want.scope);

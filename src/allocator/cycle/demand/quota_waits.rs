@@ -1,6 +1,6 @@
 //! Wants that quota has stood in the way of, and trying them again when it may no longer.
 
-use std::collections::BTreeSet;
+use smallvec::SmallVec;
 
 use super::{Demand, WantId};
 use crate::allocator::table::{SlotSet, grown_to};
@@ -19,17 +19,20 @@ pub enum Retry {
     Always,
 }
 
-struct Wait {
+pub struct Wait {
     allowed: Quantities,
     retry: Retry,
+    /// Which of the lists in `by_role` it is in, and where.
+    list: usize,
+    place: usize,
 }
 
 #[derive(Default)]
 pub struct QuotaWaits {
-    /// By want.
-    waits: Vec<Option<Wait>>,
-    /// By the highest role with a quota above them.
-    by_role: BTreeSet<(Option<RoleKey>, WantId)>,
+    /// By the highest role with a quota above them. See [`list_of`].
+    by_role: Vec<SmallVec<[WantId; 2]>>,
+    /// The lists that are not empty, and some that are.
+    in_use: SlotSet,
     /// Whether one may be due for something that a plain offer does.
     may_follow_offers: bool,
     /// These three are as of when they were last looked at.
@@ -38,11 +41,23 @@ pub struct QuotaWaits {
     largest: Quantities,
 }
 
+/// The first list is for wants under no quota, which only headroom stands in the way of.
+fn list_of(role_slot: Option<usize>) -> usize {
+    role_slot.map_or(0, |slot| slot + 1)
+}
+
 impl QuotaWaits {
-    pub fn remove(&mut self, highest_quota: Option<RoleKey>, id: WantId) {
-        if self.waits.get_mut(id).and_then(Option::take).is_some() {
-            self.by_role.remove(&(highest_quota, id));
-        }
+    fn all(&mut self) -> Vec<WantId> {
+        let mut lists = Vec::new();
+        self.in_use
+            .drain_sorted(|list| lists.extend((!self.by_role[list].is_empty()).then_some(list)));
+        self.in_use.extend(lists.iter().copied());
+        lists.into_iter().flat_map(|list| &self.by_role[list]).copied().collect()
+    }
+
+    fn under(&self, roles: &SlotSet) -> Vec<WantId> {
+        let lists = roles.iter().filter_map(|slot| self.by_role.get(list_of(Some(slot))));
+        lists.flatten().copied().collect()
     }
 }
 
@@ -50,19 +65,30 @@ impl Demand {
     /// Notes that the want might have had more, had quota allowed more than `allowed`.
     pub fn wait_for_quota(&mut self, id: WantId, allowed: Quantities, retry: Retry) {
         let Some(wants) = self.of_leaf(self.wants[id].leaf) else { return };
-        let place = (wants.highest_quota, id);
-        let QuotaWaits { waits, by_role, may_follow_offers, .. } = &mut self.quota_waits;
+        let list = list_of(wants.highest_quota.map(RoleKey::slot));
+        let QuotaWaits { by_role, in_use, may_follow_offers, .. } = &mut self.quota_waits;
         *may_follow_offers |= retry > Retry::IfAllowedMore;
-        let wait = grown_to(waits, id).get_or_insert_with(|| {
-            by_role.insert(place);
-            Wait { allowed: allowed.clone(), retry }
-        });
+        let Some(wait) = &mut self.wants[id].wait else {
+            let place = grown_to(by_role, list).len();
+            self.wants[id].wait = Some(Box::new(Wait { allowed, retry, list, place }));
+            by_role[list].push(id);
+            return in_use.insert(list);
+        };
         wait.retry = wait.retry.max(retry);
         if wait.allowed != allowed {
             wait.allowed = wait.allowed.lesser(&allowed);
             if wait.retry != Retry::IfAllowedMore {
                 wait.retry = Retry::Always;
             }
+        }
+    }
+
+    pub(super) fn stop_waiting_for_quota(&mut self, id: WantId) {
+        let Some(wait) = self.wants[id].wait.take() else { return };
+        let list = &mut self.quota_waits.by_role[wait.list];
+        list.swap_remove(wait.place);
+        if let Some(moved) = list.get(wait.place).and_then(|id| self.wants[*id].wait.as_mut()) {
+            moved.place = wait.place;
         }
     }
 
@@ -73,29 +99,25 @@ impl Demand {
 
     /// Renews the wants that quota may now treat otherwise. `roles` have changed what they consume.
     pub fn retry_for_quota(&mut self, state: &ClusterState, roles: &SlotSet, largest: &Quantities) {
-        let QuotaWaits { by_role, was_headroom_kept, gpu_reserve, largest: earlier, .. } =
+        let QuotaWaits { was_headroom_kept, gpu_reserve, largest: earlier, .. } =
             &mut self.quota_waits;
         let now = state.quotas().gpu_reserve().map(|reserve| reserve.within(largest));
         let has_reserve_changed = std::mem::replace(gpu_reserve, now) != *gpu_reserve;
         let is_headroom_kept = !state.role_tree().guarantee_sums.owed_below.is_empty();
-        let role_in = |slot| Some(state.role_tree().table.rows.at(slot)?.0);
         let are_all_affected = std::mem::replace(was_headroom_kept, is_headroom_kept)
             | is_headroom_kept
             | (std::mem::replace(earlier, largest.clone()) != *largest);
-        let under = |role| by_role.range((Some(role), 0)..=(Some(role), WantId::MAX));
-        let mut due: Vec<_> = match are_all_affected {
-            true => by_role.iter().copied().collect(),
-            false => roles.iter().filter_map(role_in).flat_map(under).copied().collect(),
-        };
+        let mut due =
+            if are_all_affected { self.quota_waits.all() } else { self.quota_waits.under(roles) };
         self.steps += due.len() as u64;
-        due.retain(|(_, id)| {
-            self.quota_waits.waits[*id].as_ref().is_some_and(|wait| {
+        due.retain(|id| {
+            self.wants[*id].wait.as_ref().is_some_and(|wait| {
                 has_reserve_changed && wait.retry > Retry::IfAllowedMore
                     || self.is_due(state, *id, wait, largest)
             })
         });
-        for (highest_quota, id) in due {
-            self.quota_waits.remove(highest_quota, id);
+        for id in due {
+            self.stop_waiting_for_quota(id);
             self.renew(id);
         }
     }

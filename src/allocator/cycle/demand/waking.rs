@@ -89,14 +89,15 @@ impl Demand {
     /// If not, nobody need be asked about an unrequested offer of the agent.
     #[inline(always)]
     pub fn might_want(&self, agent: &Agent, common_minimum: Option<&Minimum>) -> bool {
-        let is_enough = || match common_minimum {
-            _ if !agent.free.is_simple() => true,
+        if !agent.has_offerable() || !self.has_takers() {
+            return false;
+        }
+        let is_enough = match common_minimum {
+            _ if !agent.is_simple() => true,
             Some(minimum) => minimum.is_met_by(agent.free.sum()),
             None => self.might_be_taken(agent),
         };
-        agent.has_offerable()
-            && self.has_takers()
-            && (agent.has_shared_volumes || is_enough() && !self.is_refused_by_all(agent))
+        agent.has_shared_volumes || is_enough && !self.is_refused_by_all(agent)
     }
 
     /// The wants of unrequested offers that are new to every agent. From now on they are not.

@@ -83,19 +83,19 @@ impl FairShares {
         }
     }
 
-    #[inline]
+    pub fn is_anyone_behind(&self) -> bool {
+        !self.behind.is_empty()
+    }
+
     pub fn furthest_behind(
         &self,
         state: &ClusterState,
         is_in_play: impl Fn(LeafKey) -> bool,
     ) -> Option<LeafKey> {
-        if self.behind.is_empty() {
-            return None;
-        }
         let parts =
             self.behind.iter().filter(|(leaf, _)| is_in_play(*leaf)).map(|&(key, fair_share)| {
                 let leaf = state.leaf_at(key);
-                (key, self.shares.dominant(&leaf.usage.held().less(&leaf.unusable)) / fair_share)
+                (key, self.shares.dominant(&leaf.usage.held.less(&leaf.unusable)) / fair_share)
             });
         let (leaf, part) = parts.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
         (part < 1.0).then_some(leaf)

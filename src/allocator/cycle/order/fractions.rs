@@ -1,26 +1,34 @@
 //! A number for each resource name that shares are taken over.
 
-use crate::resources::WELL_KNOWN;
+use crate::allocator::table::grown_to;
 
-/// The well-known names are an array, whether the cluster has them or not, so that working on them
-/// takes no loop.
+/// So many are kept in an array, so that working on them takes no loop. Few clusters have more names.
+pub const INLINE: usize = 6;
+
+/// [`super::Shares`] says which name has which place.
 #[derive(Clone, Default, PartialEq)]
 pub struct Fractions {
-    /// By slot.
-    pub well_known: [f64; WELL_KNOWN],
-    /// In name order. Those past the end are zero.
-    pub custom: Vec<f64>,
+    pub inline: [f64; INLINE],
+    /// Those past the end are zero.
+    pub overflow: Vec<f64>,
 }
 
 impl Fractions {
-    /// Each name has the same place in every such list.
     pub fn to_vec(&self) -> Vec<f64> {
-        [&self.well_known[..], &self.custom].concat()
+        [&self.inline[..], &self.overflow].concat()
+    }
+
+    #[inline]
+    pub fn set(&mut self, place: usize, fraction: f64) {
+        match place.checked_sub(INLINE) {
+            None => self.inline[place] = fraction,
+            Some(place) => *grown_to(&mut self.overflow, place) = fraction,
+        }
     }
 
     pub fn clear(&mut self) {
-        self.well_known = Default::default();
-        self.custom.fill(0.0);
+        self.inline = Default::default();
+        self.overflow.clear();
     }
 
     /// Works each out anew, from itself and those of the same name in `others`.
@@ -30,40 +38,43 @@ impl Fractions {
         others: [&Self; N],
         new: impl Fn(f64, [f64; N]) -> f64,
     ) {
-        let theirs = others.map(|other| other.well_known);
-        self.well_known =
-            std::array::from_fn(|slot| new(self.well_known[slot], theirs.map(|it| it[slot])));
-        let names = others.iter().fold(self.custom.len(), |most, it| most.max(it.custom.len()));
-        if names > 0 {
-            self.update_custom(names, others, new);
+        let theirs = others.map(|other| other.inline);
+        self.inline = std::array::from_fn(|at| new(self.inline[at], theirs.map(|it| it[at])));
+        if others.iter().fold(self.overflow.len(), |any, it| any | it.overflow.len()) > 0 {
+            self.update_overflow(others, new);
         }
     }
 
     /// Of the names that have a 1 in `mask`, and of `least`.
-    #[inline]
+    #[inline(always)]
     pub fn largest_among(&self, mask: &Self, least: f64) -> f64 {
-        let among = |own: &[f64], mask: &[f64], least: f64| {
-            own.iter().zip(mask).fold(least, |most, (own, mask)| larger(own * mask, most))
-        };
-        among(&self.custom, &mask.custom, among(&self.well_known, &mask.well_known, least))
+        let masked = self.overflow.iter().zip(&mask.overflow).map(|(own, mask)| own * mask);
+        let inline = std::array::from_fn(|at| self.inline[at] * mask.inline[at]);
+        masked.fold(larger(largest(inline), least), larger)
     }
 
     #[inline(never)]
-    fn update_custom<const N: usize>(
+    fn update_overflow<const N: usize>(
         &mut self,
-        names: usize,
         others: [&Self; N],
         new: impl Fn(f64, [f64; N]) -> f64,
     ) {
-        self.custom.resize(names, 0.0);
-        for (at, own) in self.custom.iter_mut().enumerate() {
-            *own = new(*own, others.map(|it| it.custom.get(at).copied().unwrap_or_default()));
+        let names = others.iter().fold(self.overflow.len(), |most, it| most.max(it.overflow.len()));
+        self.overflow.resize(names, 0.0);
+        for (at, own) in self.overflow.iter_mut().enumerate() {
+            *own = new(*own, others.map(|it| it.overflow.get(at).copied().unwrap_or_default()));
         }
     }
 }
 
+/// In pairs, which the processor compares side by side.
+#[inline(always)]
+pub fn largest([a, b, c, d, e, f]: [f64; INLINE]) -> f64 {
+    larger(larger(larger(a, c), e), larger(larger(b, d), f))
+}
+
 /// `f64::max` without its care for NaN, which no share is.
-#[inline]
+#[inline(always)]
 pub fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }

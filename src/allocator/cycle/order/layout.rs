@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use super::node::{Holder, Node};
+use super::node::{Holder, Inner, Node};
 use super::queue::Queue;
 use super::{Order, ROOT};
 use crate::allocator::table::grown_to;
-use crate::allocator::{ClusterState, LeafKey, Role, RoleKey};
+use crate::allocator::{ClusterState, Fairness, LeafKey, Role, RoleKey};
 
 /// The list that a node's children were laid out from.
 pub enum Source {
@@ -112,16 +112,22 @@ impl Order {
         if inner.source.as_ref().is_some_and(|earlier| earlier.is(&source)) {
             return;
         }
-        let earlier = std::mem::take(&mut inner.queue);
+        let Inner { queue: earlier, children: earlier_children, .. } = &mut **inner;
+        let (earlier, earlier_children) =
+            (std::mem::take(earlier), std::mem::take(earlier_children));
         let holders = holders_of(state, self.nodes[parent].holder, &source);
         self.steps += holders.len() as u64 / super::PLACES_PER_STEP;
+        let has_rivals = parent != ROOT || !self.has_one_top_role;
+        let contributes = self.fairness == Fairness::Hdrf && self.nodes[parent].has_rivals;
         let (mut children, mut ranks) = (Vec::new(), Vec::new());
         for (place, holder) in holders.into_iter().enumerate() {
             let id = self.node_of(holder);
             let node = &mut self.nodes[id];
             let rank = node.is_ranked.then(|| earlier.get(node.place as usize)).flatten();
-            (node.parent, node.place) = (parent as u32, place as u32);
-            children.push(id as u32);
+            let mut child = rank.map(|rank| earlier_children[rank.place()]).unwrap_or_default();
+            (child.node, node.parent, node.place) = (id as u32, parent as u32, place as u32);
+            (node.has_rivals, node.contributes) = (has_rivals, contributes);
+            children.push(child);
             ranks.push(rank.map(|rank| rank.moved_to(place)));
         }
         let inner = self.nodes[parent].inner.get_or_insert_default();

@@ -14,13 +14,11 @@ use std::collections::BTreeSet;
 
 pub use self::fractions::Fractions;
 use self::layout::NodeIds;
-use self::node::{Holder, Node};
+use self::node::{Child, Contender, Holder, Inner, Node};
 use self::queue::Rank;
 pub use self::shares::Shares;
-use crate::allocator::table::{Row, SlotSet, grown_to};
-use crate::allocator::{
-    ClusterState, Fairness, FrameworkKey, Leaf, LeafKey, Policy, Role, RoleKey,
-};
+use crate::allocator::table::{SlotSet, grown_to};
+use crate::allocator::{ClusterState, Fairness, FrameworkKey, LeafKey, Policy, RoleKey};
 use crate::prefetch::prefetch;
 use crate::resources::Name;
 
@@ -36,12 +34,11 @@ pub struct Order {
     shares: Shares,
     /// 1 for each of the names in `shares` that is being handed out.
     is_at_hand: Fractions,
-    /// The only top-level role has no rival, and so needs no share.
     has_one_top_role: bool,
     nodes: Vec<Node>,
     ids: NodeIds,
-    /// By slot.
-    leaves: Vec<Option<Seat>>,
+    /// By slot, each leaf and the node that stands for it.
+    seats: Vec<Option<(LeafKey, u32)>>,
     stale_leaves: SlotSet,
     stale_roles: SlotSet,
     /// Nodes, by the count of productive cycles at which their newcomers get a turn.
@@ -50,23 +47,19 @@ pub struct Order {
     pub steps: u64,
 }
 
-/// The node that stands for a leaf.
-#[derive(Clone, Copy)]
-struct Seat {
-    leaf: (LeafKey, FrameworkKey),
-    role: RoleKey,
-    node: u32,
-}
-
 impl Order {
-    /// The leaf in `slot` may hold more or less, or have begun or ceased to take part.
+    /// The leaf in `slot` may have begun or ceased to take part.
     #[inline]
     pub fn mark_leaf(&mut self, slot: usize) {
         self.stale_leaves.insert(slot);
     }
 
-    pub fn mark_role(&mut self, slot: usize) {
-        self.stale_roles.insert(slot);
+    /// These hold more or less, which is news only to an order that has been in use.
+    pub fn mark_holders(&mut self, leaves: &SlotSet, roles: &SlotSet) {
+        if !self.nodes.is_empty() {
+            self.stale_leaves.extend(leaves.iter());
+            self.stale_roles.extend(roles.iter());
+        }
     }
 
     /// Must come before any other use, whenever the state has changed other than by [`Self::charge`].
@@ -87,7 +80,13 @@ impl Order {
         let leaf_in = |slot| state.leaf_table().at(slot).map(|(key, _)| key);
         // First, so that no node of a row that has gone is still ranked when its slot is used again.
         for slot in leaves.iter() {
-            if self.seat(slot).is_some_and(|seat| Some(seat.leaf.0) != leaf_in(slot)) {
+            if self
+                .seats
+                .get(slot)
+                .copied()
+                .flatten()
+                .is_some_and(|(leaf, _)| Some(leaf) != leaf_in(slot))
+            {
                 self.forget(state, slot);
             }
         }
@@ -109,62 +108,56 @@ impl Order {
     }
 
     pub fn takes_part(&self, leaf: LeafKey) -> bool {
-        self.seat(leaf.slot()).is_some_and(|seat| self.nodes[seat.node as usize].leaf.is_some())
+        self.seat(leaf.slot()).is_some_and(|node| self.nodes[node].leaf.is_some())
     }
 
     #[inline]
     pub fn set(&mut self, state: &ClusterState, leaf: LeafKey, takes_part: bool) {
-        let seat = match self.seat(leaf.slot()) {
-            Some(seat) if !takes_part || !self.is_outgrown(state, seat.node as usize) => seat,
-            None if !takes_part => return,
-            _ => self.find_seat(state, leaf),
+        let node = match self.seat(leaf.slot()) {
+            _ if takes_part => self.node_for(state, leaf),
+            Some(node) => node,
+            None => return,
         };
-        let node = &mut self.nodes[seat.node as usize];
-        if node.leaf.is_some() != takes_part || takes_part && !node.is_read {
-            node.leaf = takes_part.then_some(seat.leaf);
-            self.requeue_path(state, seat.node as usize, false);
+        if self.note_part(state, node, leaf, takes_part) || takes_part && !self.nodes[node].is_read
+        {
+            self.requeue_path(state, node, false);
         }
     }
 
     /// Takes note of an offer to `leaf`, which the state has already.
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, state: &ClusterState, leaf: LeafKey, takes_part: bool) {
-        let seat =
-            self.seat(leaf.slot()).filter(|seat| !self.is_outgrown(state, seat.node as usize));
-        let seat = seat.unwrap_or_else(|| self.find_seat(state, leaf));
-        self.nodes[seat.node as usize].leaf = takes_part.then_some(seat.leaf);
-        self.requeue_path(state, seat.node as usize, true);
+        let node = self.node_for(state, leaf);
+        self.note_part(state, node, leaf, takes_part);
+        self.requeue_path(state, node, true);
     }
 
     /// The leaf whose turn it is. Those that are `unable` are stepped over where taking them out
     /// could not change anyone's rank, which is much cheaper. Elsewhere they may still be picked.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self, unable: impl Fn(LeafKey, FrameworkKey) -> bool) -> Option<LeafKey> {
-        let mut parent = self.nodes[ROOT].inner.as_ref()?;
-        while let Some(only) = parent.queue.first().filter(|_| parent.queue.len() == 1) {
-            match &self.nodes[parent.children[only.place()] as usize].inner {
-                Some(inner) => parent = inner,
-                None => break,
-            }
-        }
-        let child = |rank: Rank| parent.children[rank.place()] as usize;
-        let is_able = |rank| {
-            !self.nodes[child(rank)].leaf.is_some_and(|(leaf, framework)| unable(leaf, framework))
+        let rivals = self.first_rivals()?;
+        let first = rivals.first()?;
+        let is_able = |child: &Child| {
+            !child.picked.is_some_and(|it| it.node == child.node && unable(it.leaf, it.framework))
         };
-        self.picked_under(child(parent.queue.first_that(is_able)?))
+        if is_able(first) {
+            return self.picked_under(first);
+        }
+        let next = rivals.queue.next_that(|rank| is_able(rivals.child(rank)));
+        self.picked_under(rivals.child(next?))
     }
 
-    /// For a leaf that has been picked.
+    /// Prefetches what it takes to charge the leaf whose turn is likely to come after this one, and
+    /// returns that leaf.
     #[inline(always)]
-    pub fn prefetch(&self, state: &ClusterState, leaf: LeafKey) {
-        let Some(seat) = self.seat(leaf.slot()) else { return };
-        let roles = &state.role_tree().table.rows;
-        prefetch(&self.nodes[seat.node as usize]);
+    pub fn prefetch_next(&self, state: &ClusterState) -> Option<LeafKey> {
+        let rivals = self.first_rivals()?;
+        let Contender { leaf, role, node, .. } = rivals.child(rivals.queue.second()?).picked?;
+        prefetch(&self.nodes[node as usize]);
         state.leaf_table().prefetch(leaf);
-        roles.prefetch(seat.role);
-        if !state.config().quotas.is_empty() {
-            roles.get(seat.role).into_iter().for_each(Role::prefetch_parts);
-        }
+        state.role_tree().table.rows.prefetch(role);
+        Some(leaf)
     }
 
     /// The first in turn of the leaves under any of `roles`.
@@ -177,15 +170,21 @@ impl Order {
             ranks.reverse();
             Some((ranks, node))
         };
-        self.picked_under(roles.iter().filter_map(ranks_down_to).min()?.1)
+        let node = &self.nodes[roles.iter().filter_map(ranks_down_to).min()?.1];
+        let parent = self.nodes[node.parent as usize].inner.as_ref()?;
+        self.picked_under(&parent.children[node.place as usize])
     }
 
-    /// The roles whose newcomer's turn an offer to `leaf` would use up.
-    #[inline]
-    pub fn newcomer_turns(&self, leaf: LeafKey) -> impl Iterator<Item = RoleKey> {
-        let node = self.seat(leaf.slot()).map(|seat| &self.nodes[seat.node as usize]);
+    /// Whether it holds nothing.
+    #[inline(always)]
+    pub fn is_newcomer(&self, leaf: LeafKey) -> bool {
+        self.seat(leaf.slot()).is_some_and(|node| self.nodes[node].real_share == 0.0)
+    }
+
+    /// The roles whose turn an offer to the newcomer would use up.
+    pub fn newcomer_turns(&self, newcomer: LeafKey) -> impl Iterator<Item = RoleKey> {
         let above =
-            node.filter(|node| node.real_share == 0.0).map_or(ROOT, |it| it.parent as usize);
+            self.seat(newcomer.slot()).map_or(ROOT, |node| self.nodes[node].parent as usize);
         self.path(above).map(|node| &self.nodes[node]).filter_map(|node| {
             let has_turn = node.inner.as_ref()?.newcomer_turn_at == 0 && node.real_share > 0.0;
             match node.holder {
@@ -197,7 +196,7 @@ impl Order {
 
     fn start_afresh(&mut self, fairness: Fairness, shares: Shares) {
         let mut stale_leaves = std::mem::take(&mut self.stale_leaves);
-        stale_leaves.extend(self.nodes.iter().filter_map(|node| Some(node.leaf?.0.slot())));
+        stale_leaves.extend(self.nodes.iter().filter_map(|node| Some(node.leaf?.leaf.slot())));
         let (is_at_hand, nodes) = (shares.mask(|_| true), vec![Node::default()]);
         *self = Self { fairness, shares, is_at_hand, nodes, stale_leaves, ..Self::default() };
     }
@@ -237,35 +236,64 @@ impl Order {
     }
 
     #[inline]
-    fn seat(&self, slot: usize) -> Option<Seat> {
-        *self.leaves.get(slot)?
+    fn seat(&self, slot: usize) -> Option<usize> {
+        self.seats.get(slot)?.map(|(_, node)| node as usize)
     }
 
-    fn find_seat(&mut self, state: &ClusterState, leaf: LeafKey) -> Seat {
-        let node = self.lay_out_leaf(state, leaf) as u32;
-        let &Leaf { framework, role, .. } = state.leaf_at(leaf);
-        let seat = Seat { leaf: (leaf, framework), role, node };
-        *grown_to(&mut self.leaves, leaf.slot()) = Some(seat);
-        seat
+    /// Lays it out if it has to be.
+    #[inline(always)]
+    fn node_for(&mut self, state: &ClusterState, leaf: LeafKey) -> usize {
+        if let Some(node) = self.seat(leaf.slot()).filter(|node| !self.is_outgrown(state, *node)) {
+            return node;
+        }
+        let node = self.lay_out_leaf(state, leaf);
+        *grown_to(&mut self.seats, leaf.slot()) = Some((leaf, node as u32));
+        node
+    }
+
+    /// Returns whether it is news that the leaf takes part, or does not.
+    #[inline(always)]
+    fn note_part(
+        &mut self,
+        state: &ClusterState,
+        id: usize,
+        leaf: LeafKey,
+        takes_part: bool,
+    ) -> bool {
+        let node = &mut self.nodes[id];
+        let is_news = node.leaf.is_some() != takes_part;
+        if is_news {
+            node.leaf = takes_part.then(|| Contender::of(state, leaf, id));
+        }
+        is_news
     }
 
     /// Takes out the leaf that was in `slot`, and forgets its seat.
     fn forget(&mut self, state: &ClusterState, slot: usize) {
-        let Some(seat) = self.leaves.get_mut(slot).and_then(Option::take) else { return };
-        if self.nodes[seat.node as usize].leaf.take_if(|leaf| *leaf == seat.leaf).is_some() {
-            self.requeue_path(state, seat.node as usize, false);
+        let Some((leaf, node)) = self.seats.get_mut(slot).and_then(Option::take) else { return };
+        if self.nodes[node as usize].leaf.take_if(|it| it.leaf == leaf).is_some() {
+            self.requeue_path(state, node as usize, false);
         }
     }
 
-    #[inline]
-    fn picked_under(&self, id: usize) -> Option<LeafKey> {
-        let Node { picked, inner, leaf, .. } = &self.nodes[id];
-        let by_walking = || match inner {
-            Some(it) => self.picked_under(it.children[it.queue.first()?.place()] as usize),
-            None => leaf.map(|(leaf, _)| leaf),
-        };
-        debug_assert_eq!(*picked, by_walking());
-        *picked
+    /// The highest node that has a choice among its children, or else the lowest that has any.
+    #[inline(always)]
+    fn first_rivals(&self) -> Option<&Inner> {
+        let mut parent = self.nodes[ROOT].inner.as_ref()?;
+        while parent.queue.len() == 1
+            && let Some(inner) = &self.nodes[parent.first()?.node as usize].inner
+        {
+            parent = inner;
+        }
+        Some(parent)
+    }
+
+    #[inline(always)]
+    fn picked_under(&self, child: &Child) -> Option<LeafKey> {
+        let node = || &self.nodes[child.node as usize];
+        let first = || node().inner.as_ref()?.first();
+        debug_assert_eq!(child.picked, first().map_or(node().leaf, |first| first.picked));
+        Some(child.picked?.leaf)
     }
 
     /// `node` and its ancestors, without the root.
@@ -284,8 +312,9 @@ impl Order {
     fn rank_roles_below(&mut self, state: &ClusterState, parent: usize) {
         let Some(inner) = &self.nodes[parent].inner else { return };
         let has_children = |child: &u32| self.nodes[*child as usize].inner.is_some();
-        let children = (inner.inner_children.clone())
-            .unwrap_or_else(|| inner.children.iter().copied().filter(has_children).collect());
+        let children = (inner.inner_children.clone()).unwrap_or_else(|| {
+            inner.children.iter().map(|child| child.node).filter(has_children).collect()
+        });
         for child in children.iter().map(|child| *child as usize) {
             if self.nodes[child].is_ranked {
                 self.rank_roles_below(state, child);
@@ -297,40 +326,40 @@ impl Order {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn requeue_path(&mut self, state: &ClusterState, mut node: usize, holds_more: bool) {
         while node != ROOT {
             self.nodes[node].is_read &= !holds_more;
+            let parent = self.nodes[node].parent as usize;
             self.requeue(state, node);
-            node = self.nodes[node].parent as usize;
+            node = parent;
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn requeue(&mut self, state: &ClusterState, id: usize) {
+        match self.nodes[id].inner.as_deref().and_then(Inner::first) {
+            Some(&first) => self.rank(state, id, Some(first)),
+            None => self.rank(state, id, None),
+        }
+    }
+
+    #[inline(always)]
+    fn rank(&mut self, state: &ClusterState, id: usize, first: Option<Child>) {
         self.steps += 1;
-        let inner = self.nodes[id].inner.as_ref();
-        let first = inner.and_then(|inner| Some(inner.children[inner.queue.first()?.place()]));
-        let first = first.map(|child| self.nodes[child as usize].as_first());
         let parent = self.nodes[id].parent as usize;
-        let has_rivals = |parent: u32| !self.has_one_top_role || parent as usize != ROOT;
-        let keeps_sums = self.fairness == Fairness::Hdrf
-            && parent != ROOT
-            && has_rivals(self.nodes[parent].parent);
-        let needs_share = has_rivals(parent as u32) || first.is_none();
         let Ok([node, Node { inner: Some(parent), .. }]) =
             self.nodes.get_disjoint_mut([id, parent])
         else {
             return;
         };
-        let was_ranked = node.is_ranked;
-        node.picked = first.map_or(node.leaf.map(|(leaf, _)| leaf), |first| first.picked);
+        let (was_ranked, place) = (node.is_ranked, node.place as usize);
+        parent.children[place].picked = first.map_or(node.leaf, |first| first.picked);
         node.is_ranked = node.leaf.is_some() || first.is_some();
-        if was_ranked && keeps_sums {
+        if was_ranked && node.contributes {
             node.contribute(parent, -1.0);
         }
-        let place = node.place as usize;
-        if !node.is_ranked || !needs_share {
+        if !node.is_ranked || !node.has_rivals && first.is_some() {
             if was_ranked != node.is_ranked {
                 parent.queue.set(place, node.is_ranked.then(|| Rank::new(0.0, 0, place)));
             }
@@ -346,9 +375,9 @@ impl Order {
         }
         let weighted_share = match self.fairness {
             Fairness::Drf => node.real_share / node.weight,
-            Fairness::Hdrf => node.rescale(first, &self.is_at_hand),
+            Fairness::Hdrf => node.rescale(&mut parent.children[place], first, &self.is_at_hand),
         };
-        if keeps_sums {
+        if node.contributes {
             node.contribute(parent, 1.0);
         }
         parent.queue.set(place, Some(Rank::new(weighted_share, node.allocations, place)));

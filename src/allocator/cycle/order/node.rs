@@ -12,13 +12,14 @@
 
 use super::fractions::Fractions;
 use super::layout::Source;
-use super::queue::Queue;
+use super::queue::{Queue, Rank};
 use super::shares::Shares;
-use crate::allocator::{ClusterState, Fairness, FrameworkKey, LeafKey, RoleKey};
+use crate::allocator::{ClusterState, Fairness, FrameworkKey, Leaf, LeafKey, RoleKey};
 
 const CYCLES_BETWEEN_NEWCOMER_TURNS: u64 = 10;
-/// Shares are rounded to this grid under `hdrf`, so that sums in another order still tie.
-const GRID: f64 = (1_u64 << 44) as f64;
+/// Adding this to a share and taking it off again leaves 44 binary places. Under `hdrf` shares are
+/// rounded so, or sums in another order would not tie.
+const ROUNDING: f64 = 256.0;
 
 /// Whose holdings a node stands for.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,6 +33,16 @@ pub enum Holder {
     Leaf(LeafKey),
 }
 
+/// A leaf that takes part.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Contender {
+    pub leaf: LeafKey,
+    pub framework: FrameworkKey,
+    pub role: RoleKey,
+    /// The one that stands for it.
+    pub node: u32,
+}
+
 #[derive(Default)]
 pub struct Node {
     pub holder: Holder,
@@ -42,26 +53,27 @@ pub struct Node {
     pub is_ranked: bool,
     /// Whether its holdings are known. They are read only when it is ranked.
     pub is_read: bool,
+    /// Whether it needs a share. The only top-level role has no rival.
+    pub has_rivals: bool,
+    /// Whether its parent's share is worked out from its own.
+    pub contributes: bool,
     /// The leaf that it stands for, while that takes part.
-    pub leaf: Option<(LeafKey, FrameworkKey)>,
+    pub leaf: Option<Contender>,
     pub inner: Option<Box<Inner>>,
-    /// The leaf that a pick here would reach.
-    pub picked: Option<LeafKey>,
     pub weight: f64,
     pub allocations: u64,
     real: Fractions,
     pub real_share: f64,
-    share: f64,
-    /// The real share of the leaf that a pick here would reach. A newcomer's is zero.
-    picked_share: f64,
+    /// What it would hold at a weighted share of 1, as a multiple. Zero if its share is.
+    scale: f64,
 }
 
 #[derive(Default)]
 pub struct Inner {
     pub source: Option<Source>,
-    /// Nodes, by place.
-    pub children: Vec<u32>,
-    /// Those of them that have children, if that is known.
+    /// By place.
+    pub children: Vec<Child>,
+    /// The nodes of those that have children, if that is known.
     pub inner_children: Option<Vec<u32>>,
     pub queue: Queue,
     /// The count of productive cycles from which a newcomer below it has a turn. 0 if it has one now.
@@ -74,23 +86,41 @@ pub struct Inner {
     correction: Fractions,
 }
 
-/// What a node needs to know of its first child.
-#[derive(Clone, Copy)]
-pub struct First {
-    pub picked: Option<LeafKey>,
-    weighted_share: f64,
+/// What a node needs to know of a ranked child, without waiting for that one's memory.
+#[derive(Clone, Copy, Default)]
+pub struct Child {
+    pub node: u32,
+    /// The leaf that a pick there would reach.
+    pub picked: Option<Contender>,
+    /// That leaf's real share. A newcomer's is zero.
     picked_share: f64,
+    /// Before rounding.
+    weighted_share: f64,
+}
+
+impl Contender {
+    pub fn of(state: &ClusterState, leaf: LeafKey, node: usize) -> Self {
+        let &Leaf { framework, role, .. } = state.leaf_at(leaf);
+        Self { leaf, framework, role, node: node as u32 }
+    }
+}
+
+impl Inner {
+    #[inline(always)]
+    pub fn child(&self, rank: Rank) -> &Child {
+        &self.children[rank.place()]
+    }
+
+    #[inline(always)]
+    pub fn first(&self) -> Option<&Child> {
+        Some(self.child(self.queue.first()?))
+    }
 }
 
 impl Node {
     pub fn new(holder: Holder) -> Self {
         let inner = matches!(holder, Holder::Own(_)).then(Box::default);
         Self { holder, inner, weight: 1.0, ..Self::default() }
-    }
-
-    pub fn as_first(&self) -> First {
-        let Self { picked, picked_share, .. } = *self;
-        First { picked, weighted_share: self.share / self.weight, picked_share }
     }
 
     /// A row that has gone leaves it as it was: the node is about to lose its rank.
@@ -121,14 +151,12 @@ impl Node {
                 (&account.usage, &account.unusable, tie_break)
             }
         };
-        let sum;
-        let held = if usage.allocated.is_empty() && usage.claimed.is_empty() && unusable.is_empty()
-        {
-            &usage.offered
+        let usable;
+        let held = if fairness == Fairness::Hdrf && !unusable.is_empty() {
+            usable = usage.held.less(unusable);
+            &usable
         } else {
-            sum =
-                if fairness == Fairness::Hdrf { usage.held().less(unusable) } else { usage.held() };
-            &sum
+            &usage.held
         };
         self.real_share = shares.fill(&mut self.real, held);
         self.allocations = allocations;
@@ -136,9 +164,14 @@ impl Node {
 
     /// Works out its vector and share under `hdrf`, and returns its weighted share.
     #[inline(always)]
-    pub fn rescale(&mut self, first: Option<First>, is_at_hand: &Fractions) -> f64 {
-        self.picked_share = first.map_or(self.real_share, |first| first.picked_share);
-        let mut share = self.picked_share;
+    pub fn rescale(
+        &mut self,
+        own: &mut Child,
+        first: Option<Child>,
+        is_at_hand: &Fractions,
+    ) -> f64 {
+        own.picked_share = first.map_or(self.real_share, |first| first.picked_share);
+        let mut share = own.picked_share;
         if let (Some(inner), Some(first)) = (&mut self.inner, first) {
             let is_guarded = first.picked_share == 0.0 && inner.newcomer_turn_at > 0;
             let Inner { seen, scalable, correction, .. } = &mut **inner;
@@ -153,9 +186,10 @@ impl Node {
             }
             share = seen.largest_among(is_at_hand, share);
         }
-        let on_grid = (share * GRID + 0.5) as i64 as f64 / GRID;
-        self.share = if on_grid == 0.0 { 0.0 } else { share };
-        on_grid / self.weight
+        let rounded = share + ROUNDING - ROUNDING;
+        (own.weighted_share, self.scale) =
+            if rounded == 0.0 { (0.0, 0.0) } else { (share / self.weight, self.weight / share) };
+        rounded / self.weight
     }
 
     /// Adds its vector to its parent's sums, or with a sign of -1 takes it out.
@@ -166,8 +200,7 @@ impl Node {
             parent.scalable.clear();
             return parent.correction.clear();
         }
-        let (scale, unscaled) =
-            if self.share > 0.0 { (sign * self.weight / self.share, 0.0) } else { (0.0, sign) };
+        let (scale, unscaled) = (sign * self.scale, if self.scale == 0.0 { sign } else { 0.0 });
         let seen = self.inner.as_ref().map_or(&self.real, |inner| &inner.seen);
         parent.scalable.update([seen], |sum, [seen]| sum + scale * seen);
         parent

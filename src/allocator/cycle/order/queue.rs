@@ -3,9 +3,12 @@
 use std::hint::select_unpredictable;
 
 /// The weighted share, then the count of offers, then the place, which is in name order.
-/// They are packed into one number because comparing ranks is most of what the order does.
+/// They are packed into two words because comparing ranks is most of what the order does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(u128);
+pub struct Rank {
+    share: u64,
+    tie_break: u64,
+}
 
 /// A tournament over a fixed number of places: each cell holds the lower rank of the two below it,
 /// so changing a rank replays one line of matches, and allocates nothing.
@@ -18,31 +21,40 @@ pub struct Queue {
 
 impl Rank {
     const PLACE_BITS: u32 = 24;
-    const ABSENT: Self = Self(u128::MAX);
+    const ABSENT: Self = Self { share: i64::MAX as u64, tie_break: u64::MAX };
 
     pub fn new(weighted_share: f64, allocations: u64, place: usize) -> Self {
         let tie_break =
             allocations.min(u64::MAX >> Self::PLACE_BITS) << Self::PLACE_BITS | place as u64;
         // The bits of a float that is not negative sort as the float does.
-        Self(u128::from(weighted_share.to_bits()) << 64 | u128::from(tie_break))
+        Self { share: weighted_share.to_bits(), tie_break }
     }
 
     pub fn place(self) -> usize {
-        self.0 as usize & ((1 << Self::PLACE_BITS) - 1)
+        self.tie_break as usize & ((1 << Self::PLACE_BITS) - 1)
     }
 
     pub fn moved_to(self, place: usize) -> Self {
-        Self(self.0 - self.place() as u128 + place as u128)
+        Self { tie_break: self.tie_break - self.place() as u64 + place as u64, ..self }
     }
 
-    /// Without a branch, which the processor would guess wrong half the time.
+    /// This and [`Self::lower`] take no branch, which the processor would guess wrong half the time.
+    #[inline(always)]
+    fn is_below(self, other: Self) -> bool {
+        self.share < other.share + u64::from(self.tie_break < other.tie_break)
+    }
+
     #[inline(always)]
     fn lower(self, other: Self) -> Self {
-        Self(select_unpredictable(other.0 < self.0, other.0, self.0))
+        let is_other = other.is_below(self);
+        Self {
+            share: select_unpredictable(is_other, other.share, self.share),
+            tie_break: select_unpredictable(is_other, other.tie_break, self.tie_break),
+        }
     }
 
     fn if_present(self) -> Option<Self> {
-        (self != Self::ABSENT).then_some(self)
+        (self.share != Self::ABSENT.share).then_some(self)
     }
 }
 
@@ -52,7 +64,7 @@ impl Queue {
         let mut cells = vec![Rank::ABSENT; ranks.len()];
         cells.extend(ranks.iter().map(|rank| rank.unwrap_or(Rank::ABSENT)));
         for cell in (1..ranks.len()).rev() {
-            cells[cell] = cells[2 * cell].min(cells[2 * cell + 1]);
+            cells[cell] = cells[2 * cell].lower(cells[2 * cell + 1]);
         }
         Self { cells, len: ranks.iter().flatten().count() }
     }
@@ -68,31 +80,15 @@ impl Queue {
 
     #[inline(always)]
     pub fn set(&mut self, place: usize, rank: Option<Rank>) {
-        let Some(mut winner) = rank else { return self.remove(place) };
-        self.len += usize::from(self.get(place).is_none());
-        let mut cell = self.cells.len() / 2 + place;
-        let (matches, _) = self.cells.as_chunks_mut::<2>();
+        self.len = self.len + usize::from(rank.is_some()) - usize::from(self.get(place).is_some());
+        let (mut cell, mut winner) = (self.cells.len() / 2 + place, rank.unwrap_or(Rank::ABSENT));
+        let cells = &mut self.cells[..=cell | 1];
         while cell > 1 {
-            let pair = &mut matches[cell / 2];
-            pair[cell % 2] = winner;
-            winner = winner.lower(pair[1 - cell % 2]);
+            cells[cell] = winner;
+            winner = winner.lower(cells[cell ^ 1]);
             cell /= 2;
         }
-        self.cells[1] = winner;
-    }
-
-    /// Replays only the matches that it had won.
-    fn remove(&mut self, place: usize) {
-        let Some(gone) = self.get(place) else { return };
-        self.len -= 1;
-        let (mut cell, mut winner) = (self.cells.len() / 2 + place, Rank::ABSENT);
-        let (matches, _) = self.cells.as_chunks_mut::<2>();
-        while cell > 0 && matches[cell / 2][cell % 2] == gone {
-            let pair = &mut matches[cell / 2];
-            pair[cell % 2] = winner;
-            winner = winner.lower(pair[1 - cell % 2]);
-            cell /= 2;
-        }
+        cells[1] = winner;
     }
 
     #[inline]
@@ -100,13 +96,20 @@ impl Queue {
         self.cells.get(1)?.if_present()
     }
 
-    /// The lowest rank that `passes`. Only those below it cost anything.
-    #[inline]
-    pub fn first_that(&self, passes: impl Fn(Rank) -> bool) -> Option<Rank> {
-        match self.first()? {
-            first if passes(first) => Some(first),
-            _ => self.runner_up(1, Rank::ABSENT, &passes).if_present(),
+    /// The lowest of those that the winner has beaten.
+    #[inline(always)]
+    pub fn second(&self) -> Option<Rank> {
+        let (mut cell, mut lowest) = (self.cells.len() / 2 + self.first()?.place(), Rank::ABSENT);
+        while cell > 1 {
+            lowest = lowest.lower(self.cells[cell ^ 1]);
+            cell /= 2;
         }
+        lowest.if_present()
+    }
+
+    /// The lowest rank after the first that `passes`. Only those below it cost anything.
+    pub fn next_that(&self, passes: impl Fn(Rank) -> bool) -> Option<Rank> {
+        self.first().and_then(|_| self.runner_up(1, Rank::ABSENT, &passes).if_present())
     }
 
     /// The lowest rank under `top` that passes, given that its winner does not. Or `best`, if that
@@ -121,11 +124,11 @@ impl Queue {
             while rounds != 0 {
                 let round = rounds.trailing_zeros();
                 let rank = self.cells[beaten_in(round)];
-                lowest_round = select_unpredictable(rank.0 < lowest.0, round, lowest_round);
+                lowest_round = select_unpredictable(rank.is_below(lowest), round, lowest_round);
                 lowest = lowest.lower(rank);
                 rounds &= rounds - 1;
             }
-            if lowest == best || passes(lowest) {
+            if !lowest.is_below(best) || passes(lowest) {
                 return lowest;
             }
             best = self.runner_up(beaten_in(lowest_round), best, passes);
@@ -157,7 +160,9 @@ mod tests {
                 let passes = |rank: Rank| passing >> rank.place() & 1 == 1;
                 let ranks = || model.iter().flatten().copied();
                 assert_eq!((queue.len(), queue.first()), (ranks().count(), ranks().min()));
-                assert_eq!(queue.first_that(passes), ranks().filter(|rank| passes(*rank)).min());
+                let others = || ranks().filter(|rank| Some(*rank) != queue.first());
+                assert_eq!(queue.second(), others().min());
+                assert_eq!(queue.next_that(passes), others().filter(|rank| passes(*rank)).min());
             }
         }
     }

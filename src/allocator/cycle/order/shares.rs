@@ -1,57 +1,71 @@
 //! Holdings as fractions of the cluster.
 
-use super::fractions::{Fractions, larger};
+use super::fractions::{Fractions, INLINE, larger, largest};
 use crate::allocator::{ClusterState, Fairness, Policy};
-use crate::resources::{Amount, Name, Quantities, SLOTS, WELL_KNOWN};
+use crate::resources::{Amount, Name, Quantities, SLOTS};
 
 /// The names that shares are taken over, with the cluster's total of each.
+///
+/// In [`Fractions`], a well-known name has the place of its slot, and custom names fill the others.
 #[derive(Default, PartialEq)]
 pub struct Shares {
-    /// By slot. A name that does not count has an infinite one.
-    well_known: [f64; WELL_KNOWN],
+    /// By place. It is infinite where there is no well-known name that counts.
+    well_known: [f64; INLINE],
     /// In name order.
-    custom: Vec<(Name, f64)>,
+    custom: Vec<Custom>,
     /// Whether to round exactly as Mesos does, which decides its ties.
     is_as_in_mesos: bool,
 }
 
+#[derive(PartialEq)]
+struct Custom {
+    name: Name,
+    total: f64,
+    place: usize,
+}
+
 impl Shares {
     pub fn new(state: &ClusterState, policy: &Policy) -> Self {
-        let (mut well_known, mut custom) = ([f64::INFINITY; WELL_KNOWN], Vec::new());
+        let is_as_in_mesos = policy.fairness == Fairness::Drf;
+        let (mut well_known, mut others) = ([f64::INFINITY; INLINE], Vec::new());
         let scalars = state.totals().scalars.iter();
         for (name, total) in scalars.filter(|(name, _)| !policy.excluded.contains(name)) {
             match name.slot() {
-                Some(slot) => well_known[slot] = total.to_mesos_f64(),
-                None => custom.push((name.clone(), total.to_mesos_f64())),
+                Some(slot) => well_known[slot] = float(total, is_as_in_mesos),
+                None => others.push((name.clone(), float(total, is_as_in_mesos))),
             }
         }
-        Self { well_known, custom, is_as_in_mesos: policy.fairness == Fairness::Drf }
+        let vacant =
+            (0..).filter(|place| well_known.get(*place).is_none_or(|it: &f64| it.is_infinite()));
+        let custom = others.into_iter().zip(vacant);
+        let custom = custom.map(|((name, total), place)| Custom { name, total, place }).collect();
+        Self { well_known, custom, is_as_in_mesos }
     }
 
     /// 1 for each name that counts and `passes`, and 0 for the others.
     pub fn mask(&self, passes: impl Fn(&Name) -> bool) -> Fractions {
-        let counts = |slot: usize| self.well_known[slot].is_finite() && passes(&SLOTS[slot]);
-        Fractions {
-            well_known: std::array::from_fn(|slot| f64::from(counts(slot))),
-            custom: self.custom.iter().map(|(name, _)| f64::from(passes(name))).collect(),
+        let well_known =
+            SLOTS.iter().zip(0..).filter(|(_, slot)| self.well_known[*slot].is_finite());
+        let mut mask = Fractions::default();
+        for (name, place) in well_known.chain(self.custom.iter().map(|it| (&it.name, it.place))) {
+            mask.set(place, f64::from(passes(name)));
         }
+        mask
     }
 
     /// Returns the largest of them, which is the dominant share.
     #[inline(always)]
     pub fn fill(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
-        let (thousandths, totals) = (held.well_known(), &self.well_known);
-        fractions.well_known = match self.is_as_in_mesos {
-            true => std::array::from_fn(|slot| {
-                Amount::thousandths(thousandths[slot]).to_mesos_f64() / totals[slot]
-            }),
-            false => std::array::from_fn(|slot| {
-                thousandths[slot] as i64 as f64 / (totals[slot] * 1000.0)
-            }),
-        };
-        fractions.custom.clear();
+        let mut amounts = [0.0; INLINE];
+        for (amount, thousandths) in amounts.iter_mut().zip(held.well_known()) {
+            // One that is too large for this is among the others.
+            *amount =
+                float(Amount::thousandths(thousandths & i64::MAX as u64), self.is_as_in_mesos);
+        }
+        fractions.inline = std::array::from_fn(|at| amounts[at] / self.well_known[at]);
+        fractions.overflow.clear();
         let others = if held.is_well_known() { 0.0 } else { self.fill_others(fractions, held) };
-        fractions.well_known.into_iter().fold(others, larger)
+        larger(largest(fractions.inline), others)
     }
 
     pub fn dominant(&self, held: &Quantities) -> f64 {
@@ -61,29 +75,32 @@ impl Shares {
     /// For custom names, and amounts too large for their slot.
     #[inline(never)]
     fn fill_others(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
-        let mut dominant = 0.0;
+        let (mut dominant, mut custom) = (0.0, &self.custom[..]);
         for (name, amount) in held.others() {
-            let (fraction, total) = match name.slot() {
-                Some(slot) => (&mut fractions.well_known[slot], self.well_known[slot]),
+            let (place, total) = match name.slot() {
+                Some(slot) => (slot, self.well_known[slot]),
                 None => {
-                    let Some(at) = self.place_of(name, fractions.custom.len()) else { continue };
-                    while fractions.custom.len() <= at {
-                        fractions.custom.push(0.0);
+                    // Both lists are sorted, and usually have the same names.
+                    if custom.first().is_none_or(|next| next.name != *name) {
+                        custom = &custom[custom.partition_point(|it| it.name < *name)..];
+                        if custom.first().is_none_or(|next| next.name != *name) {
+                            continue;
+                        }
                     }
-                    (&mut fractions.custom[at], self.custom[at].1)
+                    let Some(own) = custom.split_off_first() else { break };
+                    (own.place, own.total)
                 }
             };
-            *fraction = amount.to_mesos_f64() / total;
-            dominant = larger(dominant, *fraction);
+            let fraction = float(amount, self.is_as_in_mesos) / total;
+            fractions.set(place, fraction);
+            dominant = larger(dominant, fraction);
         }
         dominant
     }
+}
 
-    #[inline]
-    fn place_of(&self, name: &Name, likely: usize) -> Option<usize> {
-        match self.custom.get(likely) {
-            Some((there, _)) if there == name => Some(likely),
-            _ => self.custom.binary_search_by(|(it, _)| it.cmp(name)).ok(),
-        }
-    }
+/// In either unit, as long as holdings and totals have the same.
+#[inline(always)]
+fn float(amount: Amount, is_as_in_mesos: bool) -> f64 {
+    if is_as_in_mesos { amount.to_mesos_f64() } else { amount.thousandths_to_f64() }
 }

@@ -6,8 +6,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::allocator::cycle::placement::Scarcity;
-use crate::allocator::{Agent, AgentKey};
+use crate::allocator::{Agent, AgentKey, Scarcity};
 use crate::resources::{Entry, Quantities, Resources};
 
 /// Declined agents are shuffled, or in step with the fair order each would meet all its decliners
@@ -47,7 +46,7 @@ impl BatchKey {
         let free = agent.free.name_bits();
         let unreserved =
             if agent.free.is_simple() { free } else { agent.free.unreserved().name_bits() };
-        Self { scarcity: Scarcity::of(agent), free, unreserved }
+        Self { scarcity: agent.scarcity, free, unreserved }
     }
 
     /// Agents without scarce resources come first, and then those with the most names free. So

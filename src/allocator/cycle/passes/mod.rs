@@ -45,6 +45,8 @@ pub struct Passes<'a> {
     first_serial: u64,
     /// In this round.
     made: Option<Made>,
+    /// A guess, for prefetching.
+    next_in_turn: Option<LeafKey>,
     random: fastrand::Rng,
 }
 
@@ -70,6 +72,7 @@ impl<'a> Passes<'a> {
             spent: 0,
             first_serial,
             made: None,
+            next_in_turn: None,
             random: fastrand::Rng::with_seed(first_serial),
         }
     }
@@ -80,6 +83,7 @@ impl<'a> Passes<'a> {
             self.cache.retry_for_quota(self.state);
             self.cache.find_agents_for_new_takers(self.state);
             self.agents = self.take_agents();
+            self.cache.steps += self.agents.len() as u64;
             self.cache.demand.wake_requests(self.state, &self.agents);
             if self.agents.is_empty() && self.cache.demand.new_awake_requests == 0 {
                 break;
@@ -116,21 +120,19 @@ impl<'a> Passes<'a> {
 
     /// As many of the agents to visit as this cycle can afford, in the order of their slots.
     fn take_agents(&mut self) -> Vec<AgentKey> {
-        let mut agents = Vec::with_capacity(self.cache.to_visit.len());
-        let is_cheap = self.cache.demand.costs_at_most(FREE_COMPARISONS);
-        if is_cheap {
-            self.cache.to_visit.sort();
+        if self.spent <= MOST_COMPARISONS && self.cache.demand.costs_at_most(FREE_COMPARISONS) {
+            return self.cache.take_all_agents();
         }
+        let mut agents = Vec::new();
         while self.spent <= MOST_COMPARISONS
             && let Some(key) = self.cache.next_agent()
         {
-            if !is_cheap && self.state.agent_at(key).has_offerable() {
+            if self.state.agent_at(key).has_offerable() {
                 let cost = self.cache.demand.cost_of(self.state.agent_at(key));
                 self.spent += cost.saturating_sub(FREE_COMPARISONS);
             }
             agents.push(key);
         }
-        self.cache.steps += agents.len() as u64;
         agents.sort_unstable();
         agents
     }
@@ -167,7 +169,7 @@ impl<'a> Passes<'a> {
         self.cache.orders[self.among as usize].set(self.state, leaf, takes_part);
     }
 
-    #[inline]
+    #[inline(always)]
     fn refresh_changed_leaves(&mut self) {
         while let Some(leaf) = self.cache.demand.changed_leaves.pop() {
             self.refresh(leaf);
@@ -178,20 +180,19 @@ impl<'a> Passes<'a> {
     /// A leaf that has fallen behind its fair share goes before the one whose turn it is.
     #[inline(always)]
     fn pick_one_behind(&self) -> Option<LeafKey> {
-        let is_in_play = |leaf| self.among != Among::Owed && self.order().takes_part(leaf);
+        if !self.cache.fair_shares.is_anyone_behind() || self.among == Among::Owed {
+            return None;
+        }
+        let is_in_play = |leaf| self.order().takes_part(leaf);
         self.cache.fair_shares.furthest_behind(self.state, is_in_play)
     }
 
-    /// What an offer to the leaf reads and writes.
+    /// While one leaf has its turn, the rows of the next can be on their way.
     #[inline(always)]
-    fn prefetch(&self, leaf: LeafKey) {
-        if self.state.leaf_table().slots() <= LEAVES_IN_THE_CACHE {
-            return;
-        }
-        self.cache.demand.prefetch(leaf);
-        self.order().prefetch(self.state, leaf);
-        if !self.state.config().quotas.is_empty() {
-            self.cache.demand.prefetch_taker(leaf);
+    fn prefetch_next_in_turn(&mut self) {
+        if self.state.leaf_table().slots() > LEAVES_IN_THE_CACHE {
+            self.next_in_turn = self.order().prefetch_next(self.state);
+            self.next_in_turn.into_iter().for_each(|next| self.cache.demand.prefetch(next));
         }
     }
 

@@ -3,7 +3,7 @@
 use super::{Made, Passes};
 use crate::allocator::cycle::CandidateOffer;
 use crate::allocator::{Agent, AgentKey, Chopped, ClusterState, Fairness, LeafKey, Offer};
-use crate::resources::Quantities;
+use crate::resources::{Quantities, Resources};
 
 impl Passes<'_> {
     /// Makes the offer to the leaf whose turn it is.
@@ -14,15 +14,26 @@ impl Passes<'_> {
         agent: AgentKey,
         possible: CandidateOffer,
     ) {
+        if self.order().is_newcomer(leaf) {
+            self.use_newcomer_turns(leaf);
+        }
+        self.offer(leaf, agent, possible);
+        // By now its rows have arrived, and say where its quota is.
+        if let Some(next) = self.next_in_turn.filter(|_| !self.state.config().quotas.is_empty()) {
+            self.cache.demand.prefetch_for_quota(self.state, next);
+        }
+    }
+
+    #[inline(never)]
+    fn use_newcomer_turns(&mut self, leaf: LeafKey) {
         for role in self.cache.orders[self.among as usize].newcomer_turns(leaf) {
             self.state.note_newcomer_turn(role);
         }
-        self.offer(leaf, agent, possible);
     }
 
     /// Unrequested offers of one agent to one leaf merge within a cycle. The caller charges the leaf
     /// in the order, if that is still to be used.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&mut self, leaf: LeafKey, agent: AgentKey, possible: CandidateOffer) {
         let made =
             if possible.resources.is_simple() { Made::OnlyPlainOffers } else { Made::OtherOffers };
@@ -34,11 +45,16 @@ impl Passes<'_> {
             state.grow_offer(grown, &possible.resources);
             return self.cache.note_offer_on(agent, state.agent_at(agent));
         }
-        let may_be_unusable = self.policy.fairness == Fairness::Hdrf && possible.request.is_none();
-        let request = possible.request.as_ref().map(|(name, _)| name.clone());
-        let unusable = may_be_unusable.then(|| unusable(state, leaf, on, &possible)).flatten();
-        let offer = Offer { unusable, ..possible.into_offer(state, leaf, agent) };
-        state.open_offer(offer);
+        let running = &state.leaf_at(leaf).usage.allocated;
+        let may_be_unusable = self.policy.fairness == Fairness::Hdrf
+            && possible.request.is_none()
+            && !running.is_empty();
+        let request = possible.request.as_ref().map(|request| request.name.clone());
+        let unusable = match may_be_unusable {
+            true => unusable(&possible.resources, running, on),
+            false => Quantities::NONE,
+        };
+        state.open_offer(Offer { unusable, ..possible.into_offer(state, leaf, agent) });
         self.cache.note_offer_on(agent, state.agent_at(agent));
         if let Some(name) = request {
             self.cache.demand.read_request(state, leaf, &name);
@@ -46,7 +62,7 @@ impl Passes<'_> {
     }
 
     /// Ranks the leaf by what it now holds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, leaf: LeafKey) {
         let takes_part = self.among.has(self.state, &self.cache.demand, leaf);
         self.cache.orders[self.among as usize].charge(self.state, leaf, takes_part);
@@ -57,22 +73,16 @@ impl Passes<'_> {
 ///
 /// On a full cluster most offers are scraps, with plenty of whatever nobody needs. Were a needy leaf
 /// charged for all that, one scrap would make it look rich, and the next useful offer would go to another.
-#[inline]
-fn unusable(
-    state: &ClusterState,
-    leaf: LeafKey,
-    agent: &Agent,
-    possible: &CandidateOffer,
-) -> Option<Box<Quantities>> {
-    let running = &state.leaf_at(leaf).usage.allocated;
-    if running.is_empty() || possible.resources.has_shared() {
-        return None;
+#[inline(never)]
+fn unusable(offer: &Resources, running: &Quantities, agent: &Agent) -> Quantities {
+    if offer.has_shared() {
+        return Quantities::NONE;
     }
     // On an agent that never has some name, the leaf would run another kind of task.
-    let offered = possible.resources.sum();
-    let ratio = offered.least_ratio_to(running, agent.total.sum());
-    let left = ratio.is_finite().then(|| offered.less(&running.times(ratio)))?;
-    (!left.is_empty()).then(|| Box::new(left))
+    let offered = offer.sum();
+    let ratio =
+        offered.least_ratio_to(running, |name| offered.has(name) || agent.total.sum().has(name));
+    if ratio.is_finite() { offered.less(&running.times(ratio)) } else { Quantities::NONE }
 }
 
 /// The leaf's unrequested offer of the agent from `first_serial` on, with `later` added.

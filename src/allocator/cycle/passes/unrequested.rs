@@ -5,7 +5,8 @@ use super::{Passes, retry_after};
 use crate::allocator::cycle::cache::Among;
 use crate::allocator::cycle::demand::{Status, WantId, owners_on};
 use crate::allocator::cycle::{COST_OF_A_TRY, MOST_COMPARISONS, Miss};
-use crate::allocator::{AgentKey, Fairness, LeafKey, Reason, RoleKey, Stage};
+use crate::allocator::table::Row;
+use crate::allocator::{Agent, AgentKey, Fairness, LeafKey, Reason, RoleKey, Stage};
 use crate::resources::{Minimum, Quantities};
 
 /// Under `drf`, how many leaves to try on an offer's leftovers before putting them with the agents
@@ -49,7 +50,7 @@ impl Passes<'_> {
         let (mut batches, mut remaining) = (Batches::default(), Vec::new());
         let minimum = self.cache.demand.common_minimum();
         for (at, agent) in agents.iter().enumerate() {
-            self.state.agent_table().rows.prefetch_ahead(agents, at);
+            self.state.agent_table().rows.prefetch_ahead(agents, at, Agent::prefetch_free);
             self.enqueue(&mut batches, *agent, minimum.as_ref());
         }
         let mut has_begun = false;
@@ -63,7 +64,7 @@ impl Passes<'_> {
             let mut visits =
                 Visits { key, batch, stage, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
-                self.state.agent_table().rows.prefetch_ahead(&agents, at);
+                self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
                 match self.visit(agent, &mut visits) {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
@@ -109,7 +110,7 @@ impl Passes<'_> {
 
         let mut tries_left = usize::MAX;
         while let Some(leaf) = self.pick_for(key, is_for_anyone, &owners) {
-            self.prefetch(leaf);
+            self.prefetch_next_in_turn();
             if let Some(request) = self.cache.demand.request_in_turn_of(leaf) {
                 let shapes = self.cache.demand.shapes_of(request).clone();
                 if !self.serve_request(request, Some(visits.stage)) {
@@ -144,7 +145,7 @@ impl Passes<'_> {
         Left::Unwanted
     }
 
-    #[inline]
+    #[inline(always)]
     fn pick_for(&self, key: AgentKey, is_for_anyone: bool, owners: &[RoleKey]) -> Option<LeafKey> {
         let demand = &self.cache.demand;
         if !is_for_anyone && demand.awake_requests == 0 {
@@ -152,9 +153,13 @@ impl Passes<'_> {
         }
         self.pick_one_behind().or_else(|| {
             let agent = self.state.agent_at(key);
-            self.order().pick(|leaf, framework| {
-                agent.was_declined_by(framework) && demand.first_awake_request(leaf).is_none()
-            })
+            match &agent.declines {
+                None => self.order().pick(|_, _| false),
+                Some(declines) => self.order().pick(|leaf, framework| {
+                    declines.decliners.contains(framework)
+                        && demand.first_awake_request(leaf).is_none()
+                }),
+            }
         })
     }
 
@@ -179,6 +184,11 @@ impl Passes<'_> {
                     return Took::Part;
                 }
                 self.charge(leaf);
+                // A guarantee is often the limit too. Finding that out later would cost a turn.
+                if visits.stage == Stage::Guarantee && !self.order().takes_part(leaf) {
+                    self.cache.set_aside_if_at_limit(self.state, id);
+                    self.refresh_changed_leaves();
+                }
                 Took::All
             }
             Err(miss) => {

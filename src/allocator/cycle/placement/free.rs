@@ -10,15 +10,8 @@ use smallvec::SmallVec;
 use super::sorted::{Listing, SortedListings};
 use crate::allocator::cycle::demand::owners_on;
 use crate::allocator::table::{SlotSet, grown_to};
-use crate::allocator::{Agent, AgentKey, ClusterState, Placement, RoleKey};
-use crate::resources::{Entry, Name, Quantities};
-
-/// What an agent has that few do: gpus above all, then resources with names of the operator's own.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Scarcity {
-    has_gpus: bool,
-    has_custom_names: bool,
-}
+use crate::allocator::{Agent, AgentKey, ClusterState, Placement, RoleKey, Scarcity};
+use crate::resources::{Entry, Quantities};
 
 /// The owner of a reservation, for whom an agent is listed with that added. `None` is anyone.
 pub type Pool = Option<RoleKey>;
@@ -41,15 +34,6 @@ struct Listed {
     listings: SmallVec<[(Pool, Listing); 1]>,
 }
 
-impl Scarcity {
-    #[inline]
-    pub fn of(agent: &Agent) -> Self {
-        let total = agent.total.sum();
-        let has_custom_names = !total.is_well_known();
-        Self { has_gpus: total.has(&Name::GPUS), has_custom_names }
-    }
-}
-
 impl FreeIndex {
     #[inline]
     pub fn mark(&mut self, slot: usize) {
@@ -69,14 +53,15 @@ impl FreeIndex {
     }
 
     pub fn catch_up(&mut self, state: &ClusterState) {
-        self.stale.sort();
-        while let Some(slot) = self.stale.pop() {
+        let mut stale = std::mem::take(&mut self.stale);
+        stale.drain_sorted(|slot| {
             let agent = state.agent_table().rows.at(slot).filter(|(_, it)| it.has_offerable());
             if agent.is_some() || slot < self.listed.len() {
                 let now = agent.map(|(key, agent)| Listed::of(state, key, agent));
                 self.relist(slot, now.unwrap_or_default());
             }
-        }
+        });
+        self.stale = stale;
     }
 
     /// Shows `visit` each agent that has `need` free in one of `pools`, best first.
@@ -193,6 +178,6 @@ impl Listed {
                 listings.push(listed);
             }
         }
-        Self { scarcity: Scarcity::of(agent), is_not_simple: !agent.is_simple(), listings }
+        Self { scarcity: agent.scarcity, is_not_simple: !agent.is_simple(), listings }
     }
 }

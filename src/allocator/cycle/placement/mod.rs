@@ -18,8 +18,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::attributes::AttributeIndex;
+pub use self::free::FreeIndex;
 use self::free::Pool;
-pub use self::free::{FreeIndex, Scarcity};
 pub use self::places::Places;
 use super::demand::{ScopeId, Scopes};
 use super::{COST_OF_A_TRY, MOST_COMPARISONS};
@@ -138,8 +138,7 @@ impl Searches {
             if let Some(found) = try_agent(agent) {
                 if query.placement == Placement::Spread {
                     shortlist.remove(at);
-                    let is_as_good =
-                        |it: &AgentKey| Scarcity::of(field.state.agent_at(*it)) <= scarcity;
+                    let is_as_good = |it: &AgentKey| field.state.agent_at(*it).scarcity <= scarcity;
                     shortlist.insert(shortlist.partition_point(is_as_good), agent);
                 }
                 return Ok(Some(found));

@@ -25,8 +25,9 @@ pub struct WithheldAccount {
     /// These two are put into `outdated` only when that is empty, which spares a busy cluster the work.
     are_all_outdated: bool,
     are_particular_outdated: bool,
-    /// Agents with filters or reservations, whose reasons rest on single leaves. Some may no
-    /// longer have any.
+    /// Agents that had something free when they were assessed, and are not waiting in `outdated`.
+    with_leftovers: SlotSet,
+    /// The same, of those with filters or reservations, whose reasons rest on single leaves.
     particular: SlotSet,
     /// Whether matching an agent with every want costs too little to count.
     is_cheap: bool,
@@ -93,27 +94,36 @@ impl WithheldAccount {
     pub fn assess(&mut self, state: &mut ClusterState, demand: &Demand, trigger: Trigger) {
         let most = if trigger == Trigger::Tick { usize::MAX } else { REASSESSED_IN_PASSING };
         let (mut spent, mut reassessed) = (0, 0..most);
-        self.changed.sort();
-        while let Some(slot) = self.changed.pop() {
-            self.assess_one(state, demand, slot, &mut spent);
+        if self.outdated.is_empty() {
+            self.find_outdated();
         }
+        let mut changed = std::mem::take(&mut self.changed);
+        changed.drain_sorted(|slot| {
+            self.outdated.skip(slot);
+            self.assess_one(state, demand, slot, &mut spent);
+        });
+        self.changed = changed;
         while spent <= MOST_COMPARISONS
-            && let Some(slot) = reassessed.next().and_then(|_| self.next_outdated(state))
+            && let Some(slot) = reassessed.next().and_then(|_| self.next_outdated())
         {
             self.assess_one(state, demand, slot, &mut spent);
         }
     }
 
-    fn next_outdated(&mut self, state: &ClusterState) -> Option<usize> {
-        if self.outdated.is_empty() {
-            let are_particular_outdated = std::mem::take(&mut self.are_particular_outdated);
-            if std::mem::take(&mut self.are_all_outdated) && !state.totals().available.is_empty() {
-                self.outdated.extend(0..state.agent_table().rows.slots());
-            } else if are_particular_outdated {
-                std::mem::swap(&mut self.outdated, &mut self.particular);
-            }
+    fn next_outdated(&mut self) -> Option<usize> {
+        self.outdated.pop().or_else(|| {
+            self.find_outdated();
+            self.outdated.pop()
+        })
+    }
+
+    fn find_outdated(&mut self) {
+        let are_particular_outdated = std::mem::take(&mut self.are_particular_outdated);
+        if std::mem::take(&mut self.are_all_outdated) {
+            std::mem::swap(&mut self.outdated, &mut self.with_leftovers);
+        } else if are_particular_outdated {
+            std::mem::swap(&mut self.outdated, &mut self.particular);
         }
-        self.outdated.pop()
     }
 
     #[inline]
@@ -136,6 +146,7 @@ impl WithheldAccount {
             return;
         };
         self.steps += 1;
+        self.with_leftovers.insert(slot);
         let mut withheld = Withheld::default();
         if *spent <= MOST_COMPARISONS {
             if !self.is_cheap {

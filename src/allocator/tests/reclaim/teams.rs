@@ -184,7 +184,7 @@ impl Teams {
         for (framework, team) in &self.teams {
             let state = &self.cluster.state;
             let offers = state.offers_to(state.framework(framework).unwrap(), None);
-            let accepts: Vec<_> = offers.map(|offer| accept_whole(offer)).collect();
+            let accepts: Vec<_> = offers.map(accept_whole).collect();
             if accepts.is_empty() {
                 continue;
             }
@@ -206,7 +206,7 @@ impl Teams {
 
     fn check_limits(&self) {
         for role in self.cluster.state.roles(None) {
-            let held = role.subtree.usage.allocated.plus(&role.subtree.usage.offered);
+            let held = role.subtree.usage.allocated.plus(&role.subtree.usage.offered());
             let is_within = role.quota.as_ref().is_none_or(|quota| quota.limits.allow(&held));
             assert!(is_within, "{} is over its limit, with {held}", role.name);
         }

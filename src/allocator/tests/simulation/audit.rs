@@ -58,8 +58,10 @@ fn usage(holdings: &[Holding], belongs: impl Fn(&Holding) -> bool) -> Usage {
             }
             volumes.push((held.agent, held.entry));
         }
-        let sum = if held.is_task { &mut usage.allocated } else { &mut usage.offered };
-        sum.add_amount(&held.entry.name, held.entry.amount());
+        usage.held.add_amount(&held.entry.name, held.entry.amount());
+        if held.is_task {
+            usage.allocated.add_amount(&held.entry.name, held.entry.amount());
+        }
     }
     usage
 }
@@ -69,7 +71,10 @@ fn with_claims(
     mut usage: Usage,
     belongs: impl Fn(&PlacedClaim) -> bool,
 ) -> Usage {
-    state.claims().filter(|it| belongs(it)).for_each(|it| *usage.claimed += &it.claim.quantities());
+    for placed in state.claims().filter(|it| belongs(it)) {
+        usage.held += &placed.claim.quantities();
+        *usage.claimed += &placed.claim.quantities();
+    }
     usage
 }
 
@@ -187,19 +192,18 @@ fn check_framework(state: &ClusterState, framework: &Framework, holdings: &[Hold
         let requests = framework.requests.values().filter(|request| request.leaf == *key);
         assert_eq!(leaf.requests as usize, requests.count(), "{id} as {role}");
         let offers = state.offers_to(framework, None).filter(|offer| offer.leaf == *key);
-        let unusable = offers.filter_map(|offer| offer.unusable.as_deref());
+        let unusable = offers.map(|offer| &offer.unusable);
         assert_eq!(*leaf.unusable, unusable.fold(Quantities::NONE, |sum, part| sum.plus(part)));
     }
 
-    let is_own = |offer: &&std::sync::Arc<Offer>| {
-        state.framework_at(state.leaf_at(offer.leaf).framework).id() == id
-    };
+    let is_own =
+        |offer: &&Offer| state.framework_at(state.leaf_at(offer.leaf).framework).id() == id;
     let offers = || state.offers(None).filter(is_own);
     assert!(offers().map(|offer| offer.id.serial).eq(framework.offers.serials()), "{id}");
     let requested = || offers().filter_map(|offer| offer.request.as_ref());
     assert_eq!(framework.requested_offers as usize, requested().count(), "{id}");
     for request in framework.requests.values() {
-        let open = requested().filter(|(_, generation)| *generation == request.generation).count();
+        let open = requested().filter(|it| it.generation == request.generation).count();
         assert_eq!(request.offered as usize, open, "{id}");
         assert!(request.offered <= request.spec.count && request.spec.count > 0, "{id}");
     }
@@ -239,8 +243,8 @@ fn check_roles(state: &ClusterState, holdings: &[Holding]) {
             missing.iter().for_each(|((name, ..), amount)| sum.add_amount(name, *amount));
             sum
         });
-        let consumed = reserved(&|e| !e.is_revocable()).plus(&charged.held()).plus(&vanished);
-        assert_eq!(role.consumed, consumed.plus(&subtree.claimed), "{name}");
+        let consumed = reserved(&|e| !e.is_revocable()).plus(&charged.held).plus(&vanished);
+        assert_eq!(*role.consumed(), consumed.plus(&subtree.claimed), "{name}");
         let below = state.leaf_table().iter().map(|(_, leaf)| leaf);
         let below = below.filter(|leaf| state.role_at(leaf.role).name.is_within(name));
         let unusable = below.fold(Quantities::NONE, |sum, leaf| sum.plus(&leaf.unusable));
@@ -268,7 +272,7 @@ fn recounted_sums(state: &ClusterState, role: Option<&Role>) -> GuaranteeSums {
         let quota = state.config().quotas.get(&role.name).cloned().unwrap_or_default();
         let guarantee = quota.guarantees.quantities();
         sums.promised = guarantee.greater(&sums.promised_below);
-        sums.owed = guarantee.less(&role.consumed).greater(&sums.owed_below);
+        sums.owed = guarantee.less(role.consumed()).greater(&sums.owed_below);
         let own = sums.owed.less(&sums.owed_below);
         let promised = sums.promised.less(&sums.promised_below);
         *sums.lendable = promised.only(|_| quota.lend).plus(&sums.lendable_below);

@@ -92,7 +92,7 @@ impl Generator<'_> {
         let first = self.any(state.offers(None).filter(|offer| offer.request.is_some()))?;
         let framework = state.framework_at(state.leaf_at(first.leaf).framework);
         let offers = state.offers_to(framework, None).filter(|offer| offer.request.is_some());
-        let accepts = offers.skip(usize::from(self.one_in(8))).map(|it| accept_whole(it)).collect();
+        let accepts = offers.skip(usize::from(self.one_in(8))).map(accept_whole).collect();
         let (framework, (declines, releases, requests)) =
             (framework.id().clone(), Default::default());
         match self.one_in(10) {

@@ -48,7 +48,7 @@ pub fn check_cycle(before: &ClusterState, after: &ClusterState) {
             let possible = Candidate::of(after, policy, leaf).best_offer(after, agent).ok();
             let requests = &after.framework_at(after.leaf_at(leaf).framework).requests;
             let is_of_gang = |it: &CandidateOffer| {
-                it.request.as_ref().is_some_and(|(name, _)| requests[name].spec.terms.gang)
+                it.request.as_ref().is_some_and(|it| requests[&it.name].spec.terms.gang)
             };
             let possible = possible.filter(|it| !is_of_gang(it)).map(|it| it.resources);
             assert_eq!(possible, None, "{leaf:?} could still have this of {}", agent.id());
@@ -60,7 +60,7 @@ pub fn check_cycle(before: &ClusterState, after: &ClusterState) {
 
 /// By how much the role's limits fall short of what it consumes and what is owed below it.
 fn crowding(role: &Role) -> Quantities {
-    let needed = role.consumed.plus(&role.kept_for_subroles());
+    let needed = role.consumed().plus(&role.kept_for_subroles());
     let limits = role.quota.iter().flat_map(|quota| quota.limits.iter());
     limits.map(|(name, limit)| (name, needed.get(name).less(limit))).collect()
 }
@@ -75,7 +75,7 @@ fn check_new(state: &ClusterState, offer: &Offer) {
     assert!(spec.revocable || !offer.resources.iter().any(Entry::is_revocable), "{id}");
 
     let amounts = offer.resources.sum();
-    if let Some((name, _)) = &offer.request {
+    if let Some(Answered { name, .. }) = offer.request.as_deref() {
         assert!(framework.requests[name].spec.allows(&state.agent_at(offer.agent).spec), "{id}");
         let shapes = framework.requests[name].spec.alternatives.alternatives();
         assert!(shapes.iter().any(|shape| shape.quantities() == amounts), "{id} has another shape");

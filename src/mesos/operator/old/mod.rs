@@ -131,9 +131,9 @@ impl<'a> View<'a> {
             "name": role.name,
             "weight": role.weight(),
             "frameworks": Vec::from_iter(self.frameworks_in(role)),
-            "quota": {"role": role.name, "guarantee": quota.guarantees, "limit": quota.limits, "consumed": role.consumed},
+            "quota": {"role": role.name, "guarantee": quota.guarantees, "limit": quota.limits, "consumed": role.consumed()},
             "allocated": usage.allocated,
-            "offered": usage.offered,
+            "offered": usage.offered(),
             "reserved": *role.reserved,
             "resources": usually_held(role),
         }))
