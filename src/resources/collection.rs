@@ -8,7 +8,7 @@ use triomphe::Arc;
 
 use super::{Amount, Entry, Invalid, Quantities, Value};
 use crate::limits;
-use crate::prefetch::{prefetch, prefetch_count};
+use crate::prefetch::{AHEAD, prefetch, prefetch_count};
 
 /// Resources of one agent: sorted, merged, and without empty entries.
 ///
@@ -59,6 +59,12 @@ impl Resources {
             prefetch_count(list);
             prefetch(list);
         }
+    }
+
+    /// The first few.
+    #[inline(always)]
+    pub fn prefetch_entries(&self) {
+        self.iter().take(AHEAD).for_each(prefetch);
     }
 
     /// Of its sum.

@@ -227,8 +227,11 @@ impl Row for Framework {
     }
 }
 
-impl Row for Leaf {
-    const HOT_BYTES: usize = offset_of!(Self, usage.claimed);
+impl Row for Leaf {}
+
+impl Leaf {
+    /// How much of it every offer touches.
+    pub const HOT_BYTES: usize = offset_of!(Self, usage.claimed);
 }
 
 impl Framework {

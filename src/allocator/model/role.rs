@@ -96,8 +96,6 @@ pub struct RoleCounters {
 }
 
 impl Row for Role {
-    const HOT_BYTES: usize = offset_of!(Self, subtree.usage.allocated);
-
     #[inline(always)]
     fn prefetch_parts(&self) {
         prefetch_count(&*self.leaves);
@@ -107,6 +105,9 @@ impl Row for Role {
 }
 
 impl Role {
+    /// How much of it every offer touches.
+    pub const HOT_BYTES: usize = offset_of!(Self, subtree.usage.allocated);
+
     #[inline(always)]
     pub fn prefetch_quota(&self) {
         self.quota.as_deref().into_iter().for_each(prefetch);

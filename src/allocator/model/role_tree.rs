@@ -27,10 +27,15 @@ pub struct RoleTree {
 
 impl RoleTree {
     /// `role`, then its ancestors.
-    #[inline]
+    #[inline(always)]
     pub fn path(&self, role: RoleKey) -> impl Iterator<Item = (RoleKey, &Role)> {
-        let with_node = |key| (key, &self.table[key]);
-        std::iter::successors(Some(with_node(role)), move |(_, node)| node.parent.map(with_node))
+        let mut next = Some(role);
+        std::iter::from_fn(move || {
+            let key = next?;
+            let node = &self.table[key];
+            next = node.parent;
+            Some((key, node))
+        })
     }
 
     /// Whether the settings of the role or an ancestor make all its tasks preemptible.

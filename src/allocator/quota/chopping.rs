@@ -2,7 +2,6 @@
 
 use super::Quotas;
 use crate::allocator::{Chopped, Role, RoleKey};
-use crate::prefetch::{AHEAD, prefetch};
 use crate::resources::{Entry, Name, Quantities, Resources};
 
 /// The two passes of a cycle.
@@ -57,7 +56,7 @@ impl Room {
     }
 
     #[inline(never)]
-    fn climb_to(&mut self, quotas: &Quotas, (key, role): (RoleKey, &Role)) {
+    fn climb_to(&mut self, quotas: &Quotas, key: RoleKey, role: &Role) {
         if let Some(sums) = role.guarantee_sums.as_ref().filter(|sums| !sums.owed.is_empty()) {
             self.shortfall += &sums.owed;
             if !sums.owed_below.is_empty() {
@@ -140,15 +139,15 @@ impl Quotas<'_> {
         let mut room = Room::new(plain);
         role.into_iter()
             .flat_map(|role| self.roles.path(role))
-            .for_each(|node| room.climb_to(self, node));
-        self.allowance_in(room, stage)
+            .for_each(|(key, node)| room.climb_to(self, key, node));
+        self.allowance_in(&room, stage)
     }
 
     /// The nearest role, at or above `role`, whose limit does not leave room for `need`.
     pub fn binding_limit(&self, role: RoleKey, need: &Quantities) -> Option<RoleKey> {
         let mut room = Room::new(need);
-        let mut binding = self.roles.path(role).filter(|node| {
-            room.climb_to(self, *node);
+        let mut binding = self.roles.path(role).filter(|(key, node)| {
+            room.climb_to(self, *key, node);
             !room.for_guarantees.covers(need)
         });
         binding.next().map(|(key, _)| key)
@@ -171,7 +170,7 @@ impl Quotas<'_> {
 
     #[inline(never)]
     fn chop_near_quota(&self, role: RoleKey, pool: Resources, stage: Stage) -> Option<Portion> {
-        pool.iter().take(AHEAD).for_each(prefetch);
+        pool.prefetch_entries();
         let all_plain = pool.is_simple();
         let mut room = Room::new(pool.sum());
         let mut cut = Resources::NONE;
@@ -185,7 +184,7 @@ impl Quotas<'_> {
                 room.for_guarantees -= kept.sum();
                 cut = cut.plus(&inherited.without(&kept).0);
             }
-            room.climb_to(self, (key, node));
+            room.climb_to(self, key, node);
         }
 
         let plain = pool.plain();
@@ -194,7 +193,7 @@ impl Quotas<'_> {
             room.for_guarantees = room.for_guarantees.lesser(&plain);
         }
         let Allowance { by_limits, by_limits_and_headroom: mut allowed, guaranteed } =
-            self.allowance_in(room, stage);
+            self.allowance_in(&room, stage);
         if stage == Stage::Guarantee && guaranteed.is_empty() {
             return None;
         }
@@ -267,7 +266,7 @@ impl Quotas<'_> {
 
     /// `room` must have only what is plain.
     #[inline(never)]
-    fn allowance_in(&self, room: Room, stage: Stage) -> Allowance {
+    fn allowance_in(&self, room: &Room, stage: Stage) -> Allowance {
         if room.for_guarantees.is_empty() {
             return Allowance::default();
         }

@@ -72,7 +72,7 @@ impl ClusterState {
             if let Some(later) = offers.get(at + AHEAD) {
                 later.resources.prefetch();
                 if !places.has(later.leaf.slot()) {
-                    self.leaves.prefetch(later.leaf);
+                    self.leaves.prefetch_start(later.leaf, Leaf::HOT_BYTES);
                 }
             }
             let tally = places.entry(&mut tallies, offer.leaf.slot(), || {

@@ -200,6 +200,7 @@ impl ClusterState {
         self.roles.table.named(name).ok_or_else(|| Error::not_found("role", name))
     }
 
+    #[inline(always)]
     pub fn role_at(&self, key: RoleKey) -> &Role {
         &self.roles.table[key]
     }

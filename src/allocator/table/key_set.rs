@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::{Generation, Key};
+use super::Key;
 
 /// A generation in the upper half, and a slot divided by 64 in the lower.
 type Block = u64;
@@ -28,10 +28,9 @@ impl<T> KeySet<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = Key<T>> {
         self.words.iter().flat_map(|&(block, word)| {
-            let generation = Generation::new((block >> 32) as u32).unwrap_or(Generation::MIN);
-            let first = block as u32 * u64::BITS;
+            let (generation, first) = ((block >> 32) as u32, block as u32 * u64::BITS);
             let bits = (0..u64::BITS).filter(move |bit| word >> bit & 1 == 1);
-            bits.map(move |bit| Key { slot: first + bit, generation, row: PhantomData })
+            bits.map(move |bit| Key::new(first + bit, generation))
         })
     }
 
@@ -74,10 +73,8 @@ impl<T> KeySet<T> {
 
 #[inline]
 fn place<T>(key: Key<T>) -> (Block, u64) {
-    (
-        u64::from(key.generation.get()) << 32 | u64::from(key.slot / u64::BITS),
-        1 << (key.slot % u64::BITS),
-    )
+    let slot = key.slot() as u64;
+    (u64::from(key.generation()) << 32 | (slot / 64), 1 << (slot % 64))
 }
 
 // By hand because deriving would ask the same traits of `T`.

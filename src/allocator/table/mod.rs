@@ -11,7 +11,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::{Bound, Index, IndexMut};
 
 use imbl::{OrdMap, Vector};
@@ -30,21 +30,15 @@ use crate::prefetch::{AHEAD, prefetch_next_allocation, prefetch_start};
 const CHUNK_ROWS: usize = 8;
 const PAGE_CHUNKS: usize = 32;
 
-/// Never zero, so that an optional key is one word too.
-type Generation = NonZeroU32;
-
 /// A handle on one row. The generation keeps it from naming a later row in the same slot.
 pub struct Key<T> {
-    slot: u32,
-    generation: Generation,
+    /// The slot, then the generation, which is never zero. So even an optional key is one word.
+    bits: NonZeroU64,
     row: PhantomData<fn() -> T>,
 }
 
 /// What a table can hold.
 pub trait Row: Clone {
-    /// How much of it an offer reads and writes, from its start.
-    const HOT_BYTES: usize = size_of::<Self>();
-
     /// Prefetches what a copy of it touches, beside itself.
     fn prefetch_parts(&self) {}
 }
@@ -52,7 +46,7 @@ pub trait Row: Clone {
 #[derive(Clone)]
 #[repr(C)]
 struct Cell<T> {
-    generation: Generation,
+    key: Key<T>,
     value: T,
 }
 
@@ -67,16 +61,27 @@ pub struct Slab<T> {
 }
 
 impl<T> Key<T> {
-    /// Small and dense, so that it can index a scratch array.
-    pub fn slot(self) -> usize {
-        self.slot as usize
+    #[inline]
+    fn new(slot: u32, generation: u32) -> Self {
+        let bits = NonZeroU64::from(NonZeroU32::new(generation).unwrap_or(NonZeroU32::MIN));
+        Self { bits: bits | u64::from(slot) << 32, row: PhantomData }
     }
 
-    #[inline]
-    fn place(self) -> (usize, usize, usize) {
-        let chunk = self.slot() / CHUNK_ROWS;
-        (chunk / PAGE_CHUNKS, chunk % PAGE_CHUNKS, self.slot() % CHUNK_ROWS)
+    /// Small and dense, so that it can index a scratch array.
+    pub fn slot(self) -> usize {
+        (self.bits.get() >> 32) as usize
     }
+
+    fn generation(self) -> u32 {
+        self.bits.get() as u32
+    }
+}
+
+/// The page, the chunk in that, and the cell in that.
+#[inline]
+fn place(slot: usize) -> (usize, usize, usize) {
+    let chunk = slot / CHUNK_ROWS;
+    (chunk / PAGE_CHUNKS, chunk % PAGE_CHUNKS, slot % CHUNK_ROWS)
 }
 
 impl<T: Row> Slab<T> {
@@ -91,16 +96,20 @@ impl<T: Row> Slab<T> {
 
     #[inline]
     pub fn get(&self, key: Key<T>) -> Option<&T> {
-        let (page, chunk, cell) = key.place();
-        let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
-        (row.generation == key.generation).then_some(&row.value)
+        self.at(key.slot()).filter(|(there, _)| *there == key).map(|(_, row)| row)
     }
 
     #[inline(always)]
     pub fn prefetch(&self, key: Key<T>) {
-        let (page, chunk, cell) = key.place();
+        self.prefetch_start(key, size_of::<T>());
+    }
+
+    /// Only the first `bytes` of the row.
+    #[inline(always)]
+    pub fn prefetch_start(&self, key: Key<T>, bytes: usize) {
+        let (page, chunk, cell) = place(key.slot());
         if let Some(chunk) = self.pages.get(page).and_then(|page| page[chunk].as_ref()) {
-            prefetch_start(&chunk[cell], offset_of!(Cell<T>, value) + T::HOT_BYTES);
+            prefetch_start(&chunk[cell], offset_of!(Cell<T>, value) + bytes);
         }
     }
 
@@ -118,26 +127,23 @@ impl<T: Row> Slab<T> {
     /// The row that is in `slot` now.
     #[inline]
     pub fn at(&self, slot: usize) -> Option<(Key<T>, &T)> {
-        let key = Key { slot: slot as u32, generation: Generation::MIN, row: PhantomData };
-        let (page, chunk, cell) = key.place();
+        let (page, chunk, cell) = place(slot);
         let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
-        Some((Key { generation: row.generation, ..key }, &row.value))
+        Some((row.key, &row.value))
     }
 
     pub fn insert(&mut self, value: T) -> Key<T> {
         let key = match self.vacant.pop_back() {
-            Some(old) => {
-                Key { generation: old.generation.checked_add(1).unwrap_or(Generation::MIN), ..old }
-            }
+            Some(old) => Key::new(old.slot() as u32, old.generation().wrapping_add(1)),
             None => {
                 self.slots += 1;
-                Key { slot: self.slots - 1, generation: Generation::MIN, row: PhantomData }
+                Key::new(self.slots - 1, 1)
             }
         };
-        if key.place().0 == self.pages.len() {
+        if place(key.slot()).0 == self.pages.len() {
             self.pages.push(Arc::default());
         }
-        *self.cell(key) = Some(Cell { generation: key.generation, value });
+        *self.cell(key) = Some(Cell { key, value });
         key
     }
 
@@ -151,15 +157,12 @@ impl<T: Row> Slab<T> {
     /// In slot order.
     pub fn iter(&self) -> impl Iterator<Item = (Key<T>, &T)> {
         let chunks = self.pages.iter().flat_map(|page| page.iter().flatten());
-        chunks.flat_map(|chunk| chunk.iter()).zip(0..).filter_map(|(cell, slot)| {
-            let row = cell.as_ref()?;
-            Some((Key { slot, generation: row.generation, row: PhantomData }, &row.value))
-        })
+        chunks.flat_map(|chunk| chunk.iter().flatten()).map(|row| (row.key, &row.value))
     }
 
     #[inline(always)]
     fn cell(&mut self, key: Key<T>) -> &mut Option<Cell<T>> {
-        let (page, chunk, cell) = key.place();
+        let (page, chunk, cell) = place(key.slot());
         let chunk = &mut unshared(&mut self.pages[page])[chunk];
         if !chunk.as_ref().is_some_and(Arc::is_unique) {
             *chunk = Some(copy_of(chunk.as_deref()));
@@ -202,7 +205,7 @@ impl<T: Row> Index<Key<T>> for Slab<T> {
 impl<T: Row> IndexMut<Key<T>> for Slab<T> {
     #[inline(always)]
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
-        let row = self.cell(key).as_mut().filter(|row| row.generation == key.generation);
+        let row = self.cell(key).as_mut().filter(|row| row.key == key);
         &mut row.expect("the state holds no key of a removed row").value
     }
 }
@@ -291,7 +294,7 @@ impl<T> Copy for Key<T> {}
 
 impl<T> PartialEq for Key<T> {
     fn eq(&self, other: &Self) -> bool {
-        (self.slot, self.generation) == (other.slot, other.generation)
+        self.bits == other.bits
     }
 }
 
@@ -305,18 +308,18 @@ impl<T> PartialOrd for Key<T> {
 
 impl<T> Ord for Key<T> {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.slot, self.generation).cmp(&(other.slot, other.generation))
+        self.bits.cmp(&other.bits)
     }
 }
 
 impl<T> Hash for Key<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.slot.hash(state);
+        self.slot().hash(state);
     }
 }
 
 impl<T> fmt::Debug for Key<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "#{}.{}", self.slot, self.generation)
+        write!(f, "#{}.{}", self.slot(), self.generation())
     }
 }

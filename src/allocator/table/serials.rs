@@ -40,9 +40,10 @@ impl<T: Clone> Serials<T> {
     }
 
     pub fn get(&self, serial: u64) -> Option<&T> {
-        let Some((_, run)) = self.sealed.get_next(&serial) else {
+        if self.newest.serials.first().is_some_and(|first| *first <= serial) {
             return self.newest.position(serial).map(|at| &self.newest.values[at]);
-        };
+        }
+        let (_, run) = self.sealed.get_next(&serial)?;
         run.position(serial).map(|at| &run.entries.values[at])
     }
 

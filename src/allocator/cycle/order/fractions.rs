@@ -49,8 +49,10 @@ impl Fractions {
     #[inline(always)]
     pub fn largest_among(&self, mask: &Self, least: f64) -> f64 {
         let masked = self.overflow.iter().zip(&mask.overflow).map(|(own, mask)| own * mask);
-        let inline = std::array::from_fn(|at| self.inline[at] * mask.inline[at]);
-        masked.fold(larger(largest(inline), least), larger)
+        let [a, b, c, d, e, f] = std::array::from_fn::<_, INLINE, _>(|at| self.inline[at] * mask.inline[at]);
+        // In pairs, which the processor compares side by side.
+        let inline = larger(larger(larger(a, c), e), larger(larger(b, d), f));
+        masked.fold(larger(inline, least), larger)
     }
 
     #[inline(never)]
@@ -65,12 +67,6 @@ impl Fractions {
             *own = new(*own, others.map(|it| it.overflow.get(at).copied().unwrap_or_default()));
         }
     }
-}
-
-/// In pairs, which the processor compares side by side.
-#[inline(always)]
-pub fn largest([a, b, c, d, e, f]: [f64; INLINE]) -> f64 {
-    larger(larger(larger(a, c), e), larger(larger(b, d), f))
 }
 
 /// `f64::max` without its care for NaN, which no share is.

@@ -200,11 +200,12 @@ impl Node {
             parent.scalable.clear();
             return parent.correction.clear();
         }
-        let (scale, unscaled) = (sign * self.scale, if self.scale == 0.0 { sign } else { 0.0 });
         let seen = self.inner.as_ref().map_or(&self.real, |inner| &inner.seen);
-        parent.scalable.update([seen], |sum, [seen]| sum + scale * seen);
-        parent
-            .correction
-            .update([seen, &self.real], |sum, [seen, real]| sum + (unscaled * seen - sign * real));
+        if self.scale == 0.0 {
+            let real = &self.real;
+            return parent.correction.update([seen, real], |sum, [seen, real]| sum + sign * (seen - real));
+        }
+        parent.scalable.update([seen], |sum, [seen]| sum + sign * self.scale * seen);
+        parent.correction.update([&self.real], |sum, [real]| sum - sign * real);
     }
 }

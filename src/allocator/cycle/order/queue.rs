@@ -38,7 +38,7 @@ impl Rank {
         Self { tie_break: self.tie_break - self.place() as u64 + place as u64, ..self }
     }
 
-    /// This and [`Self::lower`] take no branch, which the processor would guess wrong half the time.
+    /// This and [`Self::select`] take no branch, which the processor would guess wrong half the time.
     #[inline(always)]
     fn is_below(self, other: Self) -> bool {
         self.share < other.share + u64::from(self.tie_break < other.tie_break)
@@ -46,10 +46,14 @@ impl Rank {
 
     #[inline(always)]
     fn lower(self, other: Self) -> Self {
-        let is_other = other.is_below(self);
+        Self::select(other.is_below(self), other, self)
+    }
+
+    #[inline(always)]
+    fn select(is_first: bool, first: Self, second: Self) -> Self {
         Self {
-            share: select_unpredictable(is_other, other.share, self.share),
-            tie_break: select_unpredictable(is_other, other.tie_break, self.tie_break),
+            share: select_unpredictable(is_first, first.share, second.share),
+            tie_break: select_unpredictable(is_first, first.tie_break, second.tie_break),
         }
     }
 
@@ -96,12 +100,14 @@ impl Queue {
         self.cells.get(1)?.if_present()
     }
 
-    /// The lowest of those that the winner has beaten.
+    /// One with the lowest share after the first. Among equals it takes the nearest, which is a
+    /// good guess, and cheaper than breaking the tie.
     #[inline(always)]
-    pub fn second(&self) -> Option<Rank> {
+    pub fn likely_second(&self) -> Option<Rank> {
         let (mut cell, mut lowest) = (self.cells.len() / 2 + self.first()?.place(), Rank::ABSENT);
         while cell > 1 {
-            lowest = lowest.lower(self.cells[cell ^ 1]);
+            let beaten = self.cells[cell ^ 1];
+            lowest = Rank::select(beaten.share < lowest.share, beaten, lowest);
             cell /= 2;
         }
         lowest.if_present()
@@ -161,7 +167,8 @@ mod tests {
                 let ranks = || model.iter().flatten().copied();
                 assert_eq!((queue.len(), queue.first()), (ranks().count(), ranks().min()));
                 let others = || ranks().filter(|rank| Some(*rank) != queue.first());
-                assert_eq!(queue.second(), others().min());
+                let share = |rank: Rank| rank.share;
+ assert_eq!(queue.likely_second().map(share), others().min().map(share));
                 assert_eq!(queue.next_that(passes), others().filter(|rank| passes(*rank)).min());
             }
         }

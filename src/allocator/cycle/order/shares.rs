@@ -1,6 +1,6 @@
 //! Holdings as fractions of the cluster.
 
-use super::fractions::{Fractions, INLINE, larger, largest};
+use super::fractions::{Fractions, INLINE, larger};
 use crate::allocator::{ClusterState, Fairness, Policy};
 use crate::resources::{Amount, Name, Quantities, SLOTS};
 
@@ -56,16 +56,16 @@ impl Shares {
     /// Returns the largest of them, which is the dominant share.
     #[inline(always)]
     pub fn fill(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
-        let mut amounts = [0.0; INLINE];
-        for (amount, thousandths) in amounts.iter_mut().zip(held.well_known()) {
-            // One that is too large for this is among the others.
-            *amount =
-                float(Amount::thousandths(thousandths & i64::MAX as u64), self.is_as_in_mesos);
-        }
-        fractions.inline = std::array::from_fn(|at| amounts[at] / self.well_known[at]);
+        // An amount that is too large for its slot is put right with the others.
+        let (slots, totals) = (held.well_known(), &self.well_known);
+        let thousandths = |place: usize| slots.get(place).copied().unwrap_or_default();
+        fractions.inline = match self.is_as_in_mesos {
+            true => std::array::from_fn(|at| Amount::thousandths(thousandths(at)).to_mesos_f64() / totals[at]),
+            false => std::array::from_fn(|at| thousandths(at) as i64 as f64 / totals[at]),
+        };
         fractions.overflow.clear();
         let others = if held.is_well_known() { 0.0 } else { self.fill_others(fractions, held) };
-        larger(largest(fractions.inline), others)
+        fractions.inline.into_iter().fold(others, larger)
     }
 
     pub fn dominant(&self, held: &Quantities) -> f64 {

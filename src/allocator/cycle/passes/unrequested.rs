@@ -65,6 +65,10 @@ impl Passes<'_> {
                 Visits { key, batch, stage, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
                 self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
+                if stage == Stage::Guarantee && let Some(next) = agents.get(at + 1) {
+                    // It is likely to be chopped.
+                    self.state.agent_at(*next).free.prefetch_entries();
+                }
                 match self.visit(agent, &mut visits) {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
