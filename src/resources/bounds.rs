@@ -48,6 +48,15 @@ impl Bounds {
         quantities.is_within(&self.quantities, &self.named)
     }
 
+    /// The same, of their sum. With custom names, adding them up would allocate.
+    #[inline]
+    pub fn allow_both(&self, one: &Quantities, other: &Quantities) -> bool {
+        match one.is_well_known() && other.is_well_known() {
+            true => self.allow(&one.plus(other)),
+            false => self.iter().all(|(name, most)| one.get(name) + other.get(name) <= most),
+        }
+    }
+
     /// Lowers `quantities` to these amounts, name by name.
     pub fn lower(&self, quantities: &mut Quantities) {
         quantities.lower_to(&self.quantities, &self.named);

@@ -314,11 +314,11 @@ impl Quantities {
 
     #[inline(never)]
     fn lower_in_full_to(&mut self, most: &Self, names: &Self) {
-        if names.rest.is_none() && any_bits(&self.slots) < FULL {
-            return self.lower_slots_to(most, names);
-        }
         fn unless_zero<T: Default + Eq>(amount: T, flag: T) -> T {
             if flag == T::default() { flag } else { amount }
+        }
+        if names.rest.is_none() && any_bits(&self.slots) < FULL {
+            return self.lower_slots_to(most, names);
         }
         *self -= &self.less(most).combined(names, unless_zero, unless_zero);
     }

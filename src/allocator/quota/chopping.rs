@@ -257,9 +257,7 @@ impl Quotas<'_> {
     /// A quick way to tell that nothing would be cut: nobody is owed anything, and no limit is near.
     fn is_clear_of_quota(&self, role: RoleKey, wanted: &Quantities) -> bool {
         let has_room = |(_, node): (_, &Role)| {
-            node.quota
-                .as_ref()
-                .is_none_or(|quota| quota.limits.allow(&node.consumed().plus(wanted)))
+            node.quota.as_ref().is_none_or(|quota| quota.limits.allow_both(node.consumed(), wanted))
         };
         self.roles.guarantee_sums.owed_below.is_empty() && self.roles.path(role).all(has_room)
     }

@@ -91,6 +91,8 @@ pub struct Demand {
     asleep_takers: usize,
     /// Has each name that an awake request asks for. Its amounts mean nothing.
     pub requested_names: Quantities,
+    /// The same, of the names that some quota has.
+    pub names_with_quota: Quantities,
     /// Leaves that may have begun or ceased to take part, for the fair order to take note of.
     pub changed_leaves: Vec<LeafKey>,
     /// Whether a want has come or gone that filters or reservations bear on.
@@ -101,6 +103,10 @@ pub struct Demand {
 impl Demand {
     pub fn of(state: &ClusterState, policy: &Policy) -> Self {
         let mut demand = Self::default();
+        for quota in state.config().quotas.values() {
+            demand.names_with_quota += quota.guarantees.named();
+            demand.names_with_quota += quota.limits.named();
+        }
         state.leaf_table().iter().for_each(|(key, _)| demand.read_leaf(state, policy, key.slot()));
         for (_, framework) in state.framework_table().rows.iter() {
             for (name, request) in &framework.requests {

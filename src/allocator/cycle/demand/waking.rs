@@ -69,9 +69,12 @@ impl Demand {
     }
 
     /// Whether the agent's unreserved resources are enough for anyone's unrequested offer.
-    #[inline]
-    pub fn might_be_taken(&self, agent: &Agent) -> bool {
-        self.any_takers_of(agent, |group| group.awake > 0 || !group.asleep.is_empty())
+    #[inline(always)]
+    pub fn might_be_taken(&self, agent: &Agent, common_minimum: Option<&Minimum>) -> bool {
+        match common_minimum {
+            Some(minimum) if agent.free.is_simple() => minimum.is_met_by(agent.free.sum()),
+            _ => self.any_takers_of(agent, |group| group.awake > 0 || !group.asleep.is_empty()),
+        }
     }
 
     /// The minimum of all the wants of unrequested offers, if they have the same and no constraints.
@@ -89,15 +92,10 @@ impl Demand {
     /// If not, nobody need be asked about an unrequested offer of the agent.
     #[inline(always)]
     pub fn might_want(&self, agent: &Agent, common_minimum: Option<&Minimum>) -> bool {
-        if !agent.has_offerable() || !self.has_takers() {
-            return false;
-        }
-        let is_enough = match common_minimum {
-            _ if !agent.is_simple() => true,
-            Some(minimum) => minimum.is_met_by(agent.free.sum()),
-            None => self.might_be_taken(agent),
-        };
-        agent.has_shared_volumes || is_enough && !self.is_refused_by_all(agent)
+        agent.has_offerable()
+            && self.has_takers()
+            && (!agent.is_simple() || self.might_be_taken(agent, common_minimum))
+            && (agent.has_shared_volumes || !self.is_refused_by_all(agent))
     }
 
     /// The wants of unrequested offers that are new to every agent. From now on they are not.

@@ -49,7 +49,8 @@ impl Fractions {
     #[inline(always)]
     pub fn largest_among(&self, mask: &Self, least: f64) -> f64 {
         let masked = self.overflow.iter().zip(&mask.overflow).map(|(own, mask)| own * mask);
-        let [a, b, c, d, e, f] = std::array::from_fn::<_, INLINE, _>(|at| self.inline[at] * mask.inline[at]);
+        let [a, b, c, d, e, f] =
+            std::array::from_fn::<_, INLINE, _>(|at| self.inline[at] * mask.inline[at]);
         // In pairs, which the processor compares side by side.
         let inline = larger(larger(larger(a, c), e), larger(larger(b, d), f));
         masked.fold(larger(inline, least), larger)

@@ -18,7 +18,9 @@ use self::node::{Child, Contender, Holder, Inner, Node};
 use self::queue::Rank;
 pub use self::shares::Shares;
 use crate::allocator::table::{SlotSet, grown_to};
-use crate::allocator::{ClusterState, Fairness, FrameworkKey, Leaf, LeafKey, Policy, Role, RoleKey};
+use crate::allocator::{
+    ClusterState, Fairness, FrameworkKey, Leaf, LeafKey, Policy, Role, RoleKey,
+};
 use crate::prefetch::prefetch;
 use crate::resources::Name;
 
@@ -153,7 +155,8 @@ impl Order {
     #[inline(always)]
     pub fn prefetch_next(&self, state: &ClusterState) -> Option<LeafKey> {
         let rivals = self.first_rivals()?;
-        let Contender { leaf, role, node, .. } = rivals.child(rivals.queue.likely_second()?).picked?;
+        let Contender { leaf, role, node, .. } =
+            rivals.child(rivals.queue.likely_second()?).picked?;
         prefetch(&self.nodes[node as usize]);
         state.leaf_table().prefetch_start(leaf, Leaf::HOT_BYTES);
         state.role_tree().table.rows.prefetch_start(role, Role::HOT_BYTES);

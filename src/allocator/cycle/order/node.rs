@@ -203,7 +203,9 @@ impl Node {
         let seen = self.inner.as_ref().map_or(&self.real, |inner| &inner.seen);
         if self.scale == 0.0 {
             let real = &self.real;
-            return parent.correction.update([seen, real], |sum, [seen, real]| sum + sign * (seen - real));
+            return parent
+                .correction
+                .update([seen, real], |sum, [seen, real]| sum + sign * (seen - real));
         }
         parent.scalable.update([seen], |sum, [seen]| sum + sign * self.scale * seen);
         parent.correction.update([&self.real], |sum, [real]| sum - sign * real);

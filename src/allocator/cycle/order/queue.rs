@@ -168,7 +168,7 @@ mod tests {
                 assert_eq!((queue.len(), queue.first()), (ranks().count(), ranks().min()));
                 let others = || ranks().filter(|rank| Some(*rank) != queue.first());
                 let share = |rank: Rank| rank.share;
- assert_eq!(queue.likely_second().map(share), others().min().map(share));
+                assert_eq!(queue.likely_second().map(share), others().min().map(share));
                 assert_eq!(queue.next_that(passes), others().filter(|rank| passes(*rank)).min());
             }
         }

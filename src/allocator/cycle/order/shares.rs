@@ -54,13 +54,15 @@ impl Shares {
     }
 
     /// Returns the largest of them, which is the dominant share.
-    #[inline(always)]
+    #[inline(never)]
     pub fn fill(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
         // An amount that is too large for its slot is put right with the others.
         let (slots, totals) = (held.well_known(), &self.well_known);
         let thousandths = |place: usize| slots.get(place).copied().unwrap_or_default();
         fractions.inline = match self.is_as_in_mesos {
-            true => std::array::from_fn(|at| Amount::thousandths(thousandths(at)).to_mesos_f64() / totals[at]),
+            true => std::array::from_fn(|at| {
+                Amount::thousandths(thousandths(at)).to_mesos_f64() / totals[at]
+            }),
             false => std::array::from_fn(|at| thousandths(at) as i64 as f64 / totals[at]),
         };
         fractions.overflow.clear();

@@ -14,10 +14,12 @@ use crate::resources::{Minimum, Quantities};
 const TRIES_ON_LEFTOVERS: usize = 64;
 
 /// The visits to the agents of one batch.
-struct Visits {
+struct Visits<'a> {
     key: BatchKey,
     batch: Batch,
     stage: Stage,
+    /// That of every taker, if they had the same when the pass began.
+    minimum: Option<&'a Minimum>,
     /// Leaves that are out of the order until the next agent.
     passed_over: Vec<LeafKey>,
     /// Leaves that are out of it until the next batch.
@@ -49,9 +51,10 @@ impl Passes<'_> {
     ) -> Vec<AgentKey> {
         let (mut batches, mut remaining) = (Batches::default(), Vec::new());
         let minimum = self.cache.demand.common_minimum();
+        let minimum = minimum.as_ref();
         for (at, agent) in agents.iter().enumerate() {
             self.state.agent_table().rows.prefetch_ahead(agents, at, Agent::prefetch_free);
-            self.enqueue(&mut batches, *agent, minimum.as_ref());
+            self.enqueue(&mut batches, *agent, minimum);
         }
         let mut has_begun = false;
         while let Some((key, batch)) = batches.pop(&mut self.random) {
@@ -62,17 +65,19 @@ impl Passes<'_> {
             self.look_at_names();
             let agents: Vec<_> = batch.agents().collect();
             let mut visits =
-                Visits { key, batch, stage, passed_over: Vec::new(), spent: Vec::new() };
+                Visits { key, batch, stage, minimum, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
                 self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
-                if stage == Stage::Guarantee && let Some(next) = agents.get(at + 1) {
+                if stage == Stage::Guarantee
+                    && let Some(next) = agents.get(at + 1)
+                {
                     // It is likely to be chopped.
                     self.state.agent_at(*next).free.prefetch_entries();
                 }
                 match self.visit(agent, &mut visits) {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
-                    Left::ForAnotherBatch => self.enqueue(&mut batches, agent, None),
+                    Left::ForAnotherBatch => self.enqueue(&mut batches, agent, minimum),
                 }
                 while let Some(leaf) = visits.passed_over.pop() {
                     self.refresh(leaf);
@@ -102,14 +107,16 @@ impl Passes<'_> {
         }
         let (agent, demand) = (self.state.agent_at(key), &mut self.cache.demand);
         // A request may have taken it since its batch was formed.
-        if agent.offers.last() >= Some(&self.first_serial) && !demand.might_want(agent, None) {
+        if agent.offers.last() >= Some(&self.first_serial)
+            && !demand.might_want(agent, visits.minimum)
+        {
             return Left::Nothing;
         }
         let owners = owners_on(self.state, agent);
         demand.wake_takers(agent);
         // Whatever keeps a leaf from plain resources says nothing of its reservations.
         owners.iter().for_each(|owner| demand.wake_takers_under(self.state, *owner));
-        let mut is_for_anyone = owners.is_empty() || demand.might_be_taken(agent);
+        let mut is_for_anyone = owners.is_empty() || demand.might_be_taken(agent, None);
         self.refresh_changed_leaves();
 
         let mut tries_left = usize::MAX;
@@ -138,7 +145,7 @@ impl Passes<'_> {
             if !agent.has_offerable() {
                 return Left::Nothing;
             }
-            is_for_anyone = self.cache.demand.might_be_taken(agent);
+            is_for_anyone = self.cache.demand.might_be_taken(agent, visits.minimum);
             if !is_for_anyone && agent.is_simple() {
                 break;
             } else if BatchKey::of(agent) != visits.key {

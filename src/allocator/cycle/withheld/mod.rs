@@ -176,7 +176,7 @@ impl WithheldAccount {
             let allowance = state.quotas().allowance_under(*role, largest, Stage::Guarantee);
             by_limits = by_limits.lesser(&allowance.by_limits);
             by_both = by_both.lesser(&allowance.by_limits_and_headroom);
-            if by_limits.is_empty() {
+            if !by_limits.overlaps(&demand.names_with_quota) {
                 break;
             }
         }
