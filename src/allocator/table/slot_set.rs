@@ -59,6 +59,16 @@ impl SlotSet {
         if let Some(word) = self.bits.get_mut(slot / 64) {
             *word &= !(1 << (slot % 64));
         }
+        // Or one that is skipped and added by turns would make the list grow for ever.
+        if self.slots.len() > 2 * 64 * self.bits.len() {
+            self.drop_skipped();
+        }
+    }
+
+    #[cold]
+    fn drop_skipped(&mut self) {
+        let kept: Vec<_> = std::iter::from_fn(|| self.pop()).collect();
+        self.extend(kept);
     }
 
     /// Takes the oldest.

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod fairness;
+mod guarantees;
 mod half_life;
 mod mesos;
 mod mesos_model;

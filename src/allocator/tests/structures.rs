@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::cluster::{Cluster, parse};
-use crate::allocator::table::{KeySet, Serials, Slab};
+use crate::allocator::cycle::Shares;
+use crate::allocator::table::{KeySet, Serials, Slab, SlotSet};
 use crate::allocator::*;
-use crate::resources::{Amount, Name, Resources};
+use crate::resources::{Amount, Name, Quantities, Resources};
 
 #[test]
 fn serials_behave_as_a_map_and_leave_their_clones_alone() {
@@ -25,6 +26,9 @@ fn serials_behave_as_a_map_and_leave_their_clones_alone() {
             let serial = model.range(some..).next().map_or(some, |(serial, _)| *serial);
             serials.remove(serial);
             model.remove(&serial);
+        }
+        if rng.u8(..40) == 0 {
+            serials.seal();
         }
         for value in serials.get_mut(some).into_iter().chain(model.get_mut(&some)) {
             *value += 1;
@@ -143,3 +147,45 @@ fn an_offer_is_counted_in_the_first_bucket_that_holds_it() {
 }
 
 impl crate::allocator::table::Row for () {}
+
+#[test]
+fn a_slot_set_stays_small_however_often_a_slot_is_skipped() {
+    let mut set = SlotSet::default();
+    set.extend([70, 3]);
+    for _ in 0..10_000 {
+        set.insert(5);
+        set.skip(5);
+    }
+    assert!(set.len() < 300, "{}", set.len());
+    assert_eq!(Vec::from_iter(std::iter::from_fn(|| set.pop())), [70, 3]);
+}
+
+#[test]
+fn every_name_has_a_fraction_of_its_own_however_many_there_are() {
+    for (fairness, count) in [Fairness::Drf, Fairness::Hdrf]
+        .into_iter()
+        .flat_map(|it| [1, 4, 9].map(|count| (it, count)))
+    {
+        let custom = (0..count).map(|n| format!("kind{n}"));
+        let names: Vec<_> = ["cpus".into(), "gpus".into()].into_iter().chain(custom).collect();
+        let each = |amount: fn(usize) -> usize| {
+            let entries =
+                names.iter().enumerate().map(|(at, name)| format!("{name}:{}", amount(at)));
+            Vec::from_iter(entries).join(";")
+        };
+        let mut cluster = Cluster::new(fairness, "");
+        cluster.agent("a", &each(|_| 16));
+        let shares = Shares::new(&cluster.state, &cluster.state.config().policy);
+
+        // The cluster has none of the first name, so that one does not count.
+        let held: Quantities =
+            parse::<Resources>(&format!("absent:99;{}", each(|at| at + 1))).sum().clone();
+        let mut fractions = Default::default();
+        let dominant = shares.fill(&mut fractions, &held);
+        let mut sixteenths: Vec<_> =
+            fractions.to_vec().iter().map(|it| (it * 16.0) as usize).filter(|it| *it > 0).collect();
+        sixteenths.sort();
+        assert_eq!(sixteenths, Vec::from_iter(1..=names.len()));
+        assert_eq!(dominant, names.len() as f64 / 16.0);
+    }
+}

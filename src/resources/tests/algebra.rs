@@ -224,6 +224,9 @@ proptest! {
         prop_assert_eq!(&sum, &left);
         sum.lower_to(&right, &right);
         prop_assert_eq!(sum, each(|a, b| if b.is_zero() { a } else { a.min(b) }));
+
+        let limits: Bounds = left.greater(&right).iter().skip(1).collect();
+        prop_assert_eq!(limits.allow_both(&left, &right), limits.allow(&left.plus(&right)));
     }
 
     #[test]

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::node::{Holder, Inner, Node};
+use super::node::{Holder, Node};
 use super::queue::Queue;
 use super::{Order, ROOT};
 use crate::allocator::table::grown_to;
@@ -112,9 +112,8 @@ impl Order {
         if inner.source.as_ref().is_some_and(|earlier| earlier.is(&source)) {
             return;
         }
-        let Inner { queue: earlier, children: earlier_children, .. } = &mut **inner;
-        let (earlier, earlier_children) =
-            (std::mem::take(earlier), std::mem::take(earlier_children));
+        let earlier = std::mem::take(&mut inner.queue);
+        let earlier_children = std::mem::take(&mut inner.children);
         let holders = holders_of(state, self.nodes[parent].holder, &source);
         self.steps += holders.len() as u64 / super::PLACES_PER_STEP;
         let has_rivals = parent != ROOT || !self.has_one_top_role;

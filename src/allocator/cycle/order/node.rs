@@ -64,7 +64,7 @@ pub struct Node {
     pub allocations: u64,
     real: Fractions,
     pub real_share: f64,
-    /// What it would hold at a weighted share of 1, as a multiple. Zero if its share is.
+    /// Its vector times this is what it would have at a weighted share of 1. Zero if its share is.
     scale: f64,
 }
 
@@ -201,13 +201,12 @@ impl Node {
             return parent.correction.clear();
         }
         let seen = self.inner.as_ref().map_or(&self.real, |inner| &inner.seen);
+        let Inner { scalable, correction, .. } = parent;
         if self.scale == 0.0 {
-            let real = &self.real;
-            return parent
-                .correction
-                .update([seen, real], |sum, [seen, real]| sum + sign * (seen - real));
+            correction.update([seen, &self.real], |sum, [seen, real]| sum + sign * (seen - real));
+        } else {
+            scalable.update([seen], |sum, [seen]| sum + sign * self.scale * seen);
+            correction.update([&self.real], |sum, [real]| sum - sign * real);
         }
-        parent.scalable.update([seen], |sum, [seen]| sum + sign * self.scale * seen);
-        parent.correction.update([&self.real], |sum, [real]| sum - sign * real);
     }
 }

@@ -166,7 +166,12 @@ impl<'a> Passes<'a> {
     #[inline]
     fn refresh(&mut self, leaf: LeafKey) {
         let takes_part = self.among.has(self.state, &self.cache.demand, leaf);
-        self.cache.orders[self.among as usize].set(self.state, leaf, takes_part);
+        let order = &mut self.cache.orders[self.among as usize];
+        order.set(self.state, leaf, takes_part);
+        if self.among == Among::Owed {
+            // By the next use its role may be owed again, and then seem never to have changed.
+            order.mark_leaf(leaf.slot());
+        }
     }
 
     #[inline(always)]
