@@ -66,7 +66,7 @@ impl FairQueue {
 
     /// The request whose turn it is.
     pub fn first(&self) -> Option<Waiter> {
-        self.by_leaf.get(&self.order.pick(|_, _| false)?)?.front().cloned()
+        self.by_leaf.get(&self.order.pick()?)?.front().cloned()
     }
 
     /// For a request that has been given something, and stays in the queue.

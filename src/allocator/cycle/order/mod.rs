@@ -130,27 +130,30 @@ impl Order {
         self.requeue_path(state, node, true);
     }
 
-    /// The leaf whose turn it is. Those that are `unable` are stepped over where taking them out
-    /// could not change anyone's rank, which is much cheaper. Elsewhere they may still be picked.
+    /// The leaf whose turn it is.
     #[inline(always)]
-    pub fn pick(&self, unable: impl Fn(LeafKey, FrameworkKey) -> bool) -> Option<LeafKey> {
-        let rivals = self.first_rivals()?;
-        let first = rivals.first()?;
+    pub fn pick(&self) -> Option<LeafKey> {
+        self.picked_under(self.nodes[ROOT].inner.as_ref()?.first()?)
+    }
+
+    /// The same, but those that are `unable` are skipped where taking them out could not change
+    /// anyone's rank, which is much cheaper. Elsewhere they may still be picked.
+    #[inline(always)]
+    pub fn pick_but(&mut self, unable: impl Fn(LeafKey, FrameworkKey) -> bool) -> Option<LeafKey> {
+        let (rivals, _) = self.first_rivals()?;
+        let Inner { queue, children, .. } = self.nodes[rivals].inner.as_deref_mut()?;
         let is_able = |child: &Child| {
             !child.picked.is_some_and(|it| it.node == child.node && unable(it.leaf, it.framework))
         };
-        if is_able(first) {
-            return self.picked_under(first);
-        }
-        let next = rivals.queue.next_that(|rank| is_able(rivals.child(rank)));
-        self.picked_under(rivals.child(next?))
+        let first = children[queue.first_that(|rank| is_able(&children[rank.place()]))?.place()];
+        self.picked_under(&first)
     }
 
     /// Prefetches what it takes to charge the leaf whose turn is likely to come after this one, and
     /// returns that leaf.
     #[inline(always)]
     pub fn prefetch_next(&self, state: &ClusterState) -> Option<LeafKey> {
-        let rivals = self.first_rivals()?;
+        let (_, rivals) = self.first_rivals()?;
         let Contender { leaf, role, node, .. } =
             rivals.child(rivals.queue.likely_second()?).picked?;
         prefetch(&self.nodes[node as usize]);
@@ -277,14 +280,15 @@ impl Order {
 
     /// The highest node that has a choice among its children, or else the lowest that has any.
     #[inline(always)]
-    fn first_rivals(&self) -> Option<&Inner> {
-        let mut parent = self.nodes[ROOT].inner.as_ref()?;
+    fn first_rivals(&self) -> Option<(usize, &Inner)> {
+        let (mut id, mut parent) = (ROOT, self.nodes[ROOT].inner.as_ref()?);
         while parent.queue.len() == 1
-            && let Some(inner) = &self.nodes[parent.first()?.node as usize].inner
+            && let only = parent.first()?.node as usize
+            && let Some(inner) = &self.nodes[only].inner
         {
-            parent = inner;
+            (id, parent) = (only, inner);
         }
-        Some(parent)
+        Some((id, parent))
     }
 
     #[inline(always)]

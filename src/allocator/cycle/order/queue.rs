@@ -1,5 +1,6 @@
 //! The children of one node of the fair order, lowest rank first.
 
+use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 
 /// The weighted share, then the count of offers, then the place, which is in name order.
@@ -16,12 +17,17 @@ pub struct Rank {
 pub struct Queue {
     /// The winner is at 1, and the places are the second half.
     cells: Vec<Rank>,
+    /// The lowest ranks, in order, once a search has skipped them. They lose every match, so the
+    /// next search gets past them with a scan.
+    skipped: VecDeque<Rank>,
     len: usize,
 }
 
 impl Rank {
     const PLACE_BITS: u32 = 24;
     const ABSENT: Self = Self { share: i64::MAX as u64, tie_break: u64::MAX };
+    /// In `share`, where it would be the sign. It puts a rank above [`Self::ABSENT`].
+    const SKIPPED: u64 = 1 << 63;
 
     pub fn new(weighted_share: f64, allocations: u64, place: usize) -> Self {
         let tie_break =
@@ -58,7 +64,15 @@ impl Rank {
     }
 
     fn if_present(self) -> Option<Self> {
-        (self.share != Self::ABSENT.share).then_some(self)
+        (self.share < Self::ABSENT.share).then_some(self)
+    }
+
+    fn marked_as_skipped(self) -> Self {
+        Self { share: self.share | Self::SKIPPED, ..self }
+    }
+
+    fn unmarked(self) -> Self {
+        Self { share: self.share & !Self::SKIPPED, ..self }
     }
 }
 
@@ -70,7 +84,7 @@ impl Queue {
         for cell in (1..ranks.len()).rev() {
             cells[cell] = cells[2 * cell].lower(cells[2 * cell + 1]);
         }
-        Self { cells, len: ranks.iter().flatten().count() }
+        Self { cells, len: ranks.iter().flatten().count(), skipped: VecDeque::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -79,13 +93,66 @@ impl Queue {
 
     #[inline]
     pub fn get(&self, place: usize) -> Option<Rank> {
-        self.cells[self.cells.len() / 2 + place].if_present()
+        self.cells[self.cells.len() / 2 + place].unmarked().if_present()
     }
 
     #[inline(always)]
     pub fn set(&mut self, place: usize, rank: Option<Rank>) {
-        self.len = self.len + usize::from(rank.is_some()) - usize::from(self.get(place).is_some());
-        let (mut cell, mut winner) = (self.cells.len() / 2 + place, rank.unwrap_or(Rank::ABSENT));
+        let old = self.get(place);
+        self.len = self.len + usize::from(rank.is_some()) - usize::from(old.is_some());
+        let rank = rank.unwrap_or(Rank::ABSENT);
+        if !self.skipped.is_empty() {
+            self.update_skipped(old.unwrap_or(Rank::ABSENT), rank);
+        }
+        self.replay(place, rank);
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<Rank> {
+        self.skipped.front().copied().or_else(|| self.winner())
+    }
+
+    /// One with the lowest share after the first. Among equals it takes the nearest, which is a
+    /// good guess, and cheaper than breaking the tie.
+    #[inline(always)]
+    pub fn likely_second(&self) -> Option<Rank> {
+        if !self.skipped.is_empty() {
+            return self.skipped.get(1).copied().or_else(|| self.winner());
+        }
+        let (mut cell, mut lowest) = (self.cells.len() / 2 + self.winner()?.place(), Rank::ABSENT);
+        while cell > 1 {
+            let beaten = self.cells[cell ^ 1];
+            lowest = Rank::select(beaten.share < lowest.share, beaten, lowest);
+            cell /= 2;
+        }
+        lowest.if_present()
+    }
+
+    /// The lowest rank that `passes`. Only those below it cost anything.
+    #[inline(always)]
+    pub fn first_that(&mut self, passes: impl Fn(Rank) -> bool) -> Option<Rank> {
+        if let Some(rank) = self.skipped.iter().find(|rank| passes(**rank)) {
+            return Some(*rank);
+        }
+        loop {
+            let winner = self.winner()?;
+            if passes(winner) {
+                return Some(winner);
+            }
+            self.skipped.push_back(winner);
+            self.replay(winner.place(), winner.marked_as_skipped());
+        }
+    }
+
+    #[inline(always)]
+    fn winner(&self) -> Option<Rank> {
+        self.cells.get(1)?.if_present()
+    }
+
+    /// Puts `rank` in its place, and plays the matches above that again.
+    #[inline(always)]
+    fn replay(&mut self, place: usize, rank: Rank) {
+        let (mut cell, mut winner) = (self.cells.len() / 2 + place, rank);
         let cells = &mut self.cells[..=cell | 1];
         while cell > 1 {
             cells[cell] = winner;
@@ -95,50 +162,14 @@ impl Queue {
         cells[1] = winner;
     }
 
-    #[inline]
-    pub fn first(&self) -> Option<Rank> {
-        self.cells.get(1)?.if_present()
-    }
-
-    /// One with the lowest share after the first. Among equals it takes the nearest, which is a
-    /// good guess, and cheaper than breaking the tie.
-    #[inline(always)]
-    pub fn likely_second(&self) -> Option<Rank> {
-        let (mut cell, mut lowest) = (self.cells.len() / 2 + self.first()?.place(), Rank::ABSENT);
-        while cell > 1 {
-            let beaten = self.cells[cell ^ 1];
-            lowest = Rank::select(beaten.share < lowest.share, beaten, lowest);
-            cell /= 2;
+    /// Drops `old` from them, and returns those above `new` to the tournament.
+    #[inline(never)]
+    fn update_skipped(&mut self, old: Rank, new: Rank) {
+        if let Ok(at) = self.skipped.binary_search(&old) {
+            self.skipped.remove(at);
         }
-        lowest.if_present()
-    }
-
-    /// The lowest rank after the first that `passes`. Only those below it cost anything.
-    pub fn next_that(&self, passes: impl Fn(Rank) -> bool) -> Option<Rank> {
-        self.first().and_then(|_| self.runner_up(1, Rank::ABSENT, &passes).if_present())
-    }
-
-    /// The lowest rank under `top` that passes, given that its winner does not. Or `best`, if that
-    /// is lower.
-    fn runner_up(&self, top: usize, mut best: Rank, passes: &impl Fn(Rank) -> bool) -> Rank {
-        let own = self.cells.len() / 2 + self.cells[top].place();
-        let beaten_in = |round: u32| (own >> round) ^ 1;
-        // A bit for each round whose loser has yet to be tried.
-        let mut untried: u32 = (1 << (own.ilog2() - top.ilog2())) - 1;
-        loop {
-            let (mut lowest, mut lowest_round, mut rounds) = (best, 0, untried);
-            while rounds != 0 {
-                let round = rounds.trailing_zeros();
-                let rank = self.cells[beaten_in(round)];
-                lowest_round = select_unpredictable(rank.is_below(lowest), round, lowest_round);
-                lowest = lowest.lower(rank);
-                rounds &= rounds - 1;
-            }
-            if !lowest.is_below(best) || passes(lowest) {
-                return lowest;
-            }
-            best = self.runner_up(beaten_in(lowest_round), best, passes);
-            untried &= !(1 << lowest_round);
+        while let Some(above) = self.skipped.pop_back_if(|last| new.is_below(*last)) {
+            self.replay(above.place(), above);
         }
     }
 }
@@ -169,7 +200,8 @@ mod tests {
                 let others = || ranks().filter(|rank| Some(*rank) != queue.first());
                 let share = |rank: Rank| rank.share;
                 assert_eq!(queue.likely_second().map(share), others().min().map(share));
-                assert_eq!(queue.next_that(passes), others().filter(|rank| passes(*rank)).min());
+                assert_eq!(queue.first_that(passes), ranks().filter(|rank| passes(*rank)).min());
+                assert!((0..places).all(|place| queue.get(place) == model[place]));
             }
         }
     }

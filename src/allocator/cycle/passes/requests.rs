@@ -20,7 +20,7 @@ impl Passes<'_> {
         self.use_order(among);
         self.look_at_names();
         let (mut without_requests, mut failures, mut next_check) = (Vec::new(), 0, 1);
-        while let Some(leaf) = self.pick_one_behind().or_else(|| self.order().pick(|_, _| false)) {
+        while let Some(leaf) = self.pick_one_behind().or_else(|| self.order().pick()) {
             self.prefetch_next_in_turn();
             let Some(request) = self.cache.demand.request_in_turn_of(leaf) else {
                 self.take_out(leaf, &mut without_requests);

@@ -157,16 +157,16 @@ impl Passes<'_> {
     }
 
     #[inline(always)]
-    fn pick_for(&self, key: AgentKey, is_for_anyone: bool, owners: &[RoleKey]) -> Option<LeafKey> {
+    fn pick_for(&mut self, key: AgentKey, is_for_anyone: bool, owners: &[RoleKey]) -> Option<LeafKey> {
         let demand = &self.cache.demand;
         if !is_for_anyone && demand.awake_requests == 0 {
             return self.order().pick_under(owners);
         }
         self.pick_one_behind().or_else(|| {
-            let agent = self.state.agent_at(key);
-            match &agent.declines {
-                None => self.order().pick(|_, _| false),
-                Some(declines) => self.order().pick(|leaf, framework| {
+            let order = &mut self.cache.orders[self.among as usize];
+            match &self.state.agent_at(key).declines {
+                None => order.pick(),
+                Some(declines) => order.pick_but(|leaf, framework| {
                     declines.decliners.contains(framework)
                         && demand.first_awake_request(leaf).is_none()
                 }),
