@@ -47,7 +47,7 @@ fn is_under_share(
     let held = dominant_share(state, &usage.held.less(&usage.claimed));
     oldest.alternatives.alternatives().iter().any(|shape| {
         let allowance = state.quotas().allowance(role, shape.quantities(), Stage::Guarantee);
-        allowance.by_limits.covers(shape.quantities())
+        allowance.by_limits().covers(shape.quantities())
             && (!allowance.guaranteed.is_empty() || held < weights.share_of(state, role))
     })
 }

@@ -82,7 +82,7 @@ fn resources(out: &mut Exposition, state: &ClusterState, names: &[Name]) {
     for (state, amounts) in [
         ("allocated", &totals.usage.allocated),
         ("offered", &totals.usage.offered()),
-        ("available", &totals.available),
+        ("available", &totals.available()),
     ] {
         series(names, amounts)
             .for_each(|(name, amount)| out.sample(&[("resource", name), ("state", state)], amount));

@@ -208,7 +208,8 @@ impl ClusterOut {
                 author: pause.author,
                 reason: pause.reason,
             }),
-            offerable: totals.available.less(&totals.on_closed_agents),
+            available: totals.available(),
+            offerable: totals.available().less(&totals.on_closed_agents),
             agents: state.agent_count(),
             frameworks: state.framework_count(),
             tasks: state.task_count(),
@@ -216,7 +217,6 @@ impl ClusterOut {
             total: totals.total,
             offered: totals.usage.offered(),
             allocated: totals.usage.allocated,
-            available: totals.available,
             reserved: totals.reserved,
         }
     }

@@ -100,16 +100,22 @@ impl Resources {
 
     /// The sum of the plain entries.
     #[inline]
-    pub fn plain(&self) -> Quantities {
-        if self.is_simple() { self.sum().clone() } else { self.quantities_where(Entry::is_plain) }
+    pub fn plain(&self) -> Cow<'_, Quantities> {
+        self.sum_of(Entry::is_plain)
     }
 
     /// The sum of the entries that are reserved to no role.
     #[inline]
-    pub fn unreserved(&self) -> Quantities {
+    pub fn unreserved(&self) -> Cow<'_, Quantities> {
+        self.sum_of(|entry| entry.reserved_to().is_none())
+    }
+
+    /// [`Self::quantities_where`], for a test that every entry with the default terms passes.
+    #[inline(always)]
+    pub fn sum_of(&self, keep: impl Fn(&Entry) -> bool) -> Cow<'_, Quantities> {
         match self.is_simple() {
-            true => self.sum().clone(),
-            false => self.quantities_where(|entry| entry.reserved_to().is_none()),
+            true => Cow::Borrowed(self.sum()),
+            false => Cow::Owned(self.quantities_where(keep)),
         }
     }
 

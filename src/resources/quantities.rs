@@ -301,6 +301,12 @@ impl Quantities {
         match (&mut self.rest, &other.rest) {
             (Some(mine), Some(theirs))
                 if Arc::ptr_eq(mine, theirs) && operation(some, some) == some => {}
+            // Copying a shared list only to empty it would be a waste.
+            (Some(mine), Some(theirs))
+                if operation(some, some) == zero && !mine.is_unique() && mine == theirs =>
+            {
+                self.rest = None;
+            }
             (Some(mine), Some(theirs)) => {
                 if !Arc::make_mut(mine).combine(theirs.entries(), operation) {
                     self.rest = None;

@@ -2,6 +2,8 @@
 //!
 //! The cycle and explain both ask here, so they cannot disagree.
 
+use std::borrow::Cow;
+
 use crate::allocator::{
     Agent, AgentKey, Answered, Chopped, ClusterState, Constraints, Filter, FrameworkKey, Hidden,
     LeafKey, Offer, Policy, Quotas, Reason, Request, RequestName, RequestSpec, RoleKey,
@@ -229,13 +231,18 @@ impl Candidate {
 
     /// What the candidate could use of `agent`, before quota, if `free` were free there.
     #[inline(always)]
-    pub fn pool_for(&self, state: &ClusterState, agent: &Agent, free: &Resources) -> Resources {
+    pub fn pool_for<'a>(
+        &self,
+        state: &ClusterState,
+        agent: &Agent,
+        free: &'a Resources,
+    ) -> Cow<'a, Resources> {
         let pool = match free.is_simple() {
-            true => free.clone(),
-            false => free.only(|entry| self.can_use(entry)),
+            true => Cow::Borrowed(free),
+            false => Cow::Owned(free.only(|entry| self.can_use(entry))),
         };
         match agent.has_shared_volumes {
-            true => pool.plus(&self.shared_volumes_for(state, agent)),
+            true => Cow::Owned(pool.plus(&self.shared_volumes_for(state, agent))),
             false => pool,
         }
     }
@@ -262,7 +269,7 @@ impl Candidate {
             }
         }
         if self.takes_unrequested {
-            self.offer_out_of(state, agent, pool, stage)
+            self.offer_out_of(state, agent, &pool, stage)
         } else {
             Err(miss)
         }
@@ -276,7 +283,7 @@ impl Candidate {
         agent: &Agent,
         stage: Stage,
     ) -> Result<CandidateOffer, Miss> {
-        self.offer_out_of(state, agent, self.usable_pool(state, agent)?, stage)
+        self.offer_out_of(state, agent, &*self.usable_pool(state, agent)?, stage)
     }
 
     /// Exactly the first of the request's alternatives that fits.
@@ -324,7 +331,7 @@ impl Candidate {
             return Err(Miss::because(Reason::AgentInactive));
         }
         let pool = self.usable_pool(state, agent)?.only(Entry::is_ordinary);
-        let portion = self.quotas_for(state, &request.spec).chop(self.role, pool, stage);
+        let portion = self.quotas_for(state, &request.spec).chop(self.role, &pool, stage);
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (allowed, chopped) = (portion.resources, portion.chopped);
         let mut fitting = shapes.iter().filter(|it| it.is_met_by(allowed.sum()));
@@ -344,7 +351,11 @@ impl Candidate {
     }
 
     #[inline(always)]
-    fn usable_pool(&self, state: &ClusterState, agent: &Agent) -> Result<Resources, Miss> {
+    fn usable_pool<'a>(
+        &self,
+        state: &ClusterState,
+        agent: &'a Agent,
+    ) -> Result<Cow<'a, Resources>, Miss> {
         if !self.allows(agent) {
             return Err(Miss::because(Reason::Constraints));
         }
@@ -365,7 +376,7 @@ impl Candidate {
         &self,
         state: &ClusterState,
         agent: &Agent,
-        pool: Resources,
+        pool: &Resources,
         stage: Stage,
     ) -> Result<CandidateOffer, Miss> {
         let portion = state.quotas().for_work(self.is_preemptible()).chop(self.role, pool, stage);
@@ -406,10 +417,7 @@ fn has_all_its_disk(agent: &Agent) -> bool {
 /// Whether an offer of `resources` belongs in the stage that `guaranteed` is from.
 #[inline(always)]
 fn serves(resources: &Resources, guaranteed: Option<&Quantities>) -> bool {
-    guaranteed.is_none_or(|guaranteed| match resources.is_simple() {
-        true => guaranteed.overlaps(resources.sum()),
-        false => guaranteed.overlaps(&resources.plain()),
-    })
+    guaranteed.is_none_or(|guaranteed| guaranteed.overlaps(&resources.plain()))
 }
 
 /// Exactly `shape`, which `pool` covers, out of reserved resources first.

@@ -152,7 +152,7 @@ impl AgentClaims {
             let reserved = usable.only(|entry| !entry.is_plain()).chopped_to(&part.need);
             let plain = usable.only(|entry| entry.is_plain());
             let kept = reserved.plus(&plain.chopped_to(&part.need.less(reserved.sum())));
-            part.kept_plain = kept.plain();
+            part.kept_plain = kept.plain().into_owned();
             unheld = unheld.without(&kept).0;
             self.kept = self.kept.plus(&kept);
         }

@@ -13,13 +13,21 @@ pub struct Totals {
     /// What can back a guarantee: not revocable, on active and reachable agents.
     pub capacity: Quantities,
     pub usage: Usage,
-    pub available: Quantities,
-    /// The part of `available` that is kept for claims. It is in none of the parts below.
+    /// Kept for claims. This and the next three make up [`Self::available`].
     pub kept: Quantities,
-    /// The part of `available` on agents that are not both active and reachable.
+    /// Free on agents that are not both active and reachable.
     pub on_closed_agents: Quantities,
-    /// The plain part of `available` on active and reachable agents.
+    /// Free on the other agents, and reserved or revocable.
+    pub not_plain: Quantities,
+    /// Free on those, and plain.
     pub headroom: Quantities,
     /// The part of `headroom` on agents that add gpus to it.
     pub headroom_with_gpus: Quantities,
+}
+
+impl Totals {
+    /// What no task or offer holds.
+    pub fn available(&self) -> Quantities {
+        self.headroom.plus(&self.not_plain).plus(&self.on_closed_agents).plus(&self.kept)
+    }
 }

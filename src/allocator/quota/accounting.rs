@@ -30,10 +30,15 @@ impl Role {
 
     /// What is owed to this role itself, and not to a subrole.
     pub fn unmet_guarantee(&self) -> Quantities {
-        self.guarantee_sums
-            .as_ref()
-            .map(|sums| sums.owed.less(&sums.owed_below))
-            .unwrap_or_default()
+        self.guarantee_sums.as_ref().map(|sums| sums.unmet()).unwrap_or_default()
+    }
+}
+
+impl GuaranteeSums {
+    /// What is owed to the subtree's own role, and not to a subrole.
+    #[inline(always)]
+    pub(super) fn unmet(&self) -> Quantities {
+        self.owed.less(&self.owed_below)
     }
 }
 

@@ -19,7 +19,8 @@ struct Room {
     for_bursting: Quantities,
     /// A guarantee that is itself under a limit may also take what that limit sets aside, or two
     /// roles that are owed would block each other. One from further up may not.
-    for_guarantees: Quantities,
+    /// `None` while that makes no difference.
+    for_guarantees: Option<Quantities>,
     /// The guarantees of the role and its ancestors that are not owed to any other role.
     shortfall: Quantities,
     /// The part of that which they lend. It has no call on what is kept for others.
@@ -31,21 +32,49 @@ struct Room {
 /// How much of some plain resources a role may have.
 #[derive(Default)]
 pub struct Allowance {
-    pub by_limits: Quantities,
     pub by_limits_and_headroom: Quantities,
+    /// What limits alone would allow beyond that.
+    pub kept_as_headroom: Quantities,
     /// The part that goes towards a guarantee.
     pub guaranteed: Quantities,
+}
+
+impl Allowance {
+    pub fn by_limits(&self) -> Quantities {
+        self.by_limits_and_headroom.plus(&self.kept_as_headroom)
+    }
+
+    /// Keeps free what is above `most`, of each name that `names` has.
+    #[inline(always)]
+    fn keep_above(&mut self, most: &Quantities, names: &Quantities) {
+        if !self.by_limits_and_headroom.is_within(most, names) {
+            let by_limits = self.by_limits();
+            self.by_limits_and_headroom.lower_to(most, names);
+            self.kept_as_headroom = by_limits.less(&self.by_limits_and_headroom);
+        }
+    }
 }
 
 impl Room {
     fn new(wanted: &Quantities) -> Self {
         Self {
-            for_guarantees: wanted.clone(),
+            for_guarantees: None,
             for_bursting: wanted.clone(),
             shortfall: Quantities::NONE,
             lent: Quantities::NONE,
             above_a_loan: Quantities::NONE,
         }
+    }
+
+    fn for_guarantees(&self) -> &Quantities {
+        self.for_guarantees.as_ref().unwrap_or(&self.for_bursting)
+    }
+
+    /// For what narrows both kinds of room alike.
+    #[inline(always)]
+    fn narrow(&mut self, narrow: impl Fn(&mut Quantities)) {
+        narrow(&mut self.for_bursting);
+        self.for_guarantees.iter_mut().for_each(narrow);
     }
 
     /// The part of the shortfall that is kept free for it. Guarantees are met from the bottom up, so
@@ -58,14 +87,12 @@ impl Room {
     #[inline(never)]
     fn climb_to(&mut self, quotas: &Quotas, key: RoleKey, role: &Role) {
         if let Some(sums) = role.guarantee_sums.as_ref().filter(|sums| !sums.owed.is_empty()) {
-            self.shortfall += &sums.owed;
-            if !sums.owed_below.is_empty() {
-                self.shortfall -= &sums.owed_below;
-            }
+            let unmet = sums.unmet();
+            self.shortfall += &unmet;
             if role.lends() {
-                self.lent += &sums.owed.less(&sums.owed_below);
+                self.lent += &unmet;
             } else if !self.lent.is_empty() {
-                self.above_a_loan += &role.unmet_guarantee().only(|name| self.lent.has(name));
+                self.above_a_loan += &unmet.only(|name| self.lent.has(name));
             }
         }
         let Some(limits) = role.quota.as_ref().map(|quota| &quota.limits) else { return };
@@ -73,8 +100,7 @@ impl Room {
         // All that is owed in the subtree is in the shortfall, unless some is owed to a subrole.
         let Some(sums) = role.guarantee_sums.as_ref().filter(|sums| !sums.owed_below.is_empty())
         else {
-            self.for_guarantees.lower_to(&left, limits.named());
-            return self.for_bursting.lower_to(&left, limits.named());
+            return self.narrow(|room| room.lower_to(&left, limits.named()));
         };
         let set_aside = sums.owed.less(&self.shortfall);
         let (spare, own) = match sums.lent.is_empty() {
@@ -87,7 +113,8 @@ impl Room {
                 (spare, own.greater(&not_kept.lesser(&self.shortfall)))
             }
         };
-        self.for_guarantees.lower_to(&spare.greater(&own), limits.named());
+        let for_guarantees = self.for_guarantees.get_or_insert_with(|| self.for_bursting.clone());
+        for_guarantees.lower_to(&spare.greater(&own), limits.named());
         self.for_bursting.lower_to(&spare, limits.named());
     }
 }
@@ -140,7 +167,7 @@ impl Quotas<'_> {
         role.into_iter()
             .flat_map(|role| self.roles.path(role))
             .for_each(|(key, node)| room.climb_to(self, key, node));
-        self.allowance_in(&room, stage)
+        self.allowance_in(&mut room, stage)
     }
 
     /// The nearest role, at or above `role`, whose limit does not leave room for `need`.
@@ -148,7 +175,7 @@ impl Quotas<'_> {
         let mut room = Room::new(need);
         let mut binding = self.roles.path(role).filter(|(key, node)| {
             room.climb_to(self, *key, node);
-            !room.for_guarantees.covers(need)
+            !room.for_guarantees().covers(need)
         });
         binding.next().map(|(key, _)| key)
     }
@@ -159,7 +186,7 @@ impl Quotas<'_> {
     pub(in crate::allocator) fn chop(
         &self,
         role: RoleKey,
-        pool: Resources,
+        pool: &Resources,
         stage: Stage,
     ) -> Option<Portion> {
         if self.config.quotas.is_empty() || self.is_clear_of_quota(role, pool.sum()) {
@@ -169,8 +196,11 @@ impl Quotas<'_> {
     }
 
     #[inline(never)]
-    fn chop_near_quota(&self, role: RoleKey, pool: Resources, stage: Stage) -> Option<Portion> {
-        pool.prefetch_entries();
+    fn chop_near_quota(&self, role: RoleKey, pool: &Resources, stage: Stage) -> Option<Portion> {
+        if stage == Stage::Surplus {
+            // In the other stage they were asked for a visit ahead.
+            pool.prefetch_entries();
+        }
         let all_plain = pool.is_simple();
         let mut room = Room::new(pool.sum());
         let mut cut = Resources::NONE;
@@ -180,8 +210,7 @@ impl Quotas<'_> {
                 let inherited = pool
                     .only(|entry| !entry.is_revocable() && entry.reserved_to() == Some(&node.name));
                 let kept = inherited.chopped_to(&room.for_bursting);
-                room.for_bursting -= kept.sum();
-                room.for_guarantees -= kept.sum();
+                room.narrow(|room| *room -= kept.sum());
                 cut = cut.plus(&inherited.without(&kept).0);
             }
             room.climb_to(self, key, node);
@@ -189,31 +218,33 @@ impl Quotas<'_> {
 
         let plain = pool.plain();
         if !all_plain {
-            room.for_bursting = room.for_bursting.lesser(&plain);
-            room.for_guarantees = room.for_guarantees.lesser(&plain);
+            room.narrow(|room| *room = room.lesser(&plain));
         }
-        let Allowance { by_limits, by_limits_and_headroom: mut allowed, guaranteed } =
-            self.allowance_in(&room, stage);
-        if stage == Stage::Guarantee && guaranteed.is_empty() {
+        let mut allowance = self.allowance_in(&mut room, stage);
+        if stage == Stage::Guarantee && allowance.guaranteed.is_empty() {
             return None;
         }
         if let Some(reserve) = self.gpu_reserve() {
-            allowed = allowed.lesser(&plain.less(&reserve.kept_of(&plain)).plus(&guaranteed));
+            let most = plain.less(&reserve.kept_of(&plain)).plus(&allowance.guaranteed);
+            allowance.keep_above(&most, &plain);
         }
-        let guaranteed = (stage == Stage::Guarantee).then(|| Box::new(guaranteed));
+        let Allowance { by_limits_and_headroom: allowed, kept_as_headroom, guaranteed } =
+            &allowance;
+        let guaranteed = (stage == Stage::Guarantee).then(|| Box::new(guaranteed.clone()));
         if cut.is_empty() && allowed.covers(&plain) {
             return Some(Portion { guaranteed, ..Portion::whole(pool) });
         }
         let kept = match all_plain {
-            true => pool.chopped_to(&allowed),
-            false => pool.only(Entry::is_plain).chopped_to(&allowed),
+            true => pool.chopped_to(allowed),
+            false => pool.only(Entry::is_plain).chopped_to(allowed),
         };
         let lost = plain.less(kept.sum());
         let mut chopped = Box::new(Chopped { quota_limit: lost, quota_headroom: Quantities::NONE });
-        if allowed != by_limits {
+        if !kept_as_headroom.is_empty() {
             // A whole-only disk can make the loss greater than the excess. The tighter bound is blamed.
             let lost = chopped.quota_limit.clone();
-            chopped.quota_limit.lower_to(&plain.less(&by_limits), &by_limits.less(&allowed));
+            let over_limits = plain.less(allowed).less(kept_as_headroom);
+            chopped.quota_limit.lower_to(&over_limits, kept_as_headroom);
             chopped.quota_headroom = lost.less(&chopped.quota_limit);
         }
         if !cut.is_empty() {
@@ -232,7 +263,7 @@ impl Quotas<'_> {
 
     /// For asking what would help. `freed` is the plain part of `pool` that is not free now.
     pub fn room(&self, role: RoleKey, pool: &Resources, freed: &Quantities) -> QuotaRoom {
-        let chop = |stage| self.chop(role, pool.clone(), stage);
+        let chop = |stage| self.chop(role, pool, stage);
         let portion = chop(Stage::Guarantee).or_else(|| chop(Stage::Surplus));
         let (chopped, cut) = portion.map(|it| (it.resources, it.chopped)).unwrap_or_default();
         let required = self.required_headroom();
@@ -241,7 +272,7 @@ impl Quotas<'_> {
         let own = path.fold(Quantities::NONE, |own, (_, role)| own.plus(&role.unmet_guarantee()));
         let plain = pool.plain();
         let mut kept_free = plain.less(&spare.plus(&own)).only(|name| required.has(name));
-        let uncounted = if plain.less(freed).has(&Name::GPUS) { freed } else { &plain };
+        let uncounted = if plain.less(freed).has(&Name::GPUS) { freed } else { &*plain };
         if let Some(reserve) =
             self.gpu_reserve_among(&self.totals.headroom_with_gpus.plus(uncounted))
         {
@@ -262,30 +293,35 @@ impl Quotas<'_> {
         self.roles.guarantee_sums.owed_below.is_empty() && self.roles.path(role).all(has_room)
     }
 
-    /// `room` must have only what is plain.
-    #[inline(never)]
-    fn allowance_in(&self, room: &Room, stage: Stage) -> Allowance {
-        if room.for_guarantees.is_empty() {
+    /// Uses up `room`, which must have only what is plain.
+    #[inline(always)]
+    fn allowance_in(&self, room: &mut Room, stage: Stage) -> Allowance {
+        if room.for_guarantees().is_empty() {
             return Allowance::default();
         }
         let guaranteed = match stage {
-            Stage::Guarantee => room.shortfall.lesser(&room.for_guarantees),
+            Stage::Guarantee => room.shortfall.lesser(room.for_guarantees()),
             Stage::Surplus => Quantities::NONE,
         };
-        let by_limits = room.for_bursting.greater(&guaranteed);
-        let mut allowed = by_limits.clone();
+        let by_limits_and_headroom = match room.for_guarantees {
+            Some(_) => room.for_bursting.greater(&guaranteed),
+            None => std::mem::take(&mut room.for_bursting),
+        };
+        let mut allowance =
+            Allowance { by_limits_and_headroom, kept_as_headroom: Quantities::NONE, guaranteed };
         let (sums, headroom) = (&self.roles.guarantee_sums, &self.totals.headroom);
         if !sums.lent_below.is_empty() {
             let not_kept = headroom.less(&sums.owed_below.less(&sums.lent_below));
-            let of_kept = guaranteed.lesser(&room.kept(&not_kept));
-            let of_lent = guaranteed.less(&of_kept);
+            let of_kept = allowance.guaranteed.lesser(&room.kept(&not_kept));
+            let of_lent = allowance.guaranteed.less(&of_kept);
             let spare = not_kept.less(&self.unbacked(&sums.lent_below.less(&of_lent), None));
             let most = spare.greater(&not_kept.lesser(&of_lent)).plus(&of_kept);
-            allowed.lower_to(&most, &sums.owed_below);
+            allowance.keep_above(&most, &sums.owed_below);
         } else if !sums.owed_below.is_empty() {
-            allowed.lower_to(&headroom.less(&sums.owed_below).plus(&guaranteed), &sums.owed_below);
+            let most = headroom.less(&sums.owed_below).plus(&allowance.guaranteed);
+            allowance.keep_above(&most, &sums.owed_below);
         }
-        Allowance { by_limits, by_limits_and_headroom: allowed, guaranteed }
+        allowance
     }
 }
 
@@ -298,7 +334,7 @@ pub struct Portion {
 }
 
 impl Portion {
-    fn whole(resources: Resources) -> Self {
-        Self { resources, chopped: None, guaranteed: None }
+    fn whole(pool: &Resources) -> Self {
+        Self { resources: pool.clone(), chopped: None, guaranteed: None }
     }
 }

@@ -90,7 +90,7 @@ impl Posting<'_> {
 
     #[inline(never)]
     fn to_consumed(&self, role: &mut Role) {
-        let counted = self.resources.quantities_where(|entry| role.is_charged_for(entry));
+        let counted = self.resources.sum_of(|entry| role.is_charged_for(entry));
         self.sign.apply(role.consumed_mut(), &counted);
     }
 }

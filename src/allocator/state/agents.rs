@@ -284,20 +284,20 @@ impl Totals {
     #[inline(always)]
     fn post_free(&mut self, sign: Sign, agent: &Agent) {
         if let Some(claims) = &agent.claims {
-            sign.apply(&mut self.available, claims.kept.sum());
             sign.apply(&mut self.kept, claims.kept.sum());
         }
         if agent.free.is_empty() {
             return;
         }
         let free = agent.free.sum();
-        sign.apply(&mut self.available, free);
         if !agent.is_open {
             sign.apply(&mut self.on_closed_agents, free);
         } else if agent.free.is_simple() {
             self.post_headroom(sign, free);
         } else {
-            self.post_headroom(sign, &agent.free.plain());
+            let plain = agent.free.plain();
+            self.post_headroom(sign, &plain);
+            sign.apply(&mut self.not_plain, &free.less(&plain));
         }
     }
 

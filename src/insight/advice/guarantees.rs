@@ -84,7 +84,7 @@ pub fn idle(state: &ClusterState, candidates: &CandidateSample) -> Vec<Finding> 
 /// What headroom would cut from an offer to `role` of the `largest` amounts free on any one agent.
 fn kept_from(state: &ClusterState, role: RoleKey, largest: &Quantities) -> Quantities {
     let allowance = state.quotas().allowance(role, largest, Stage::Guarantee);
-    allowance.by_limits.less(&allowance.by_limits_and_headroom)
+    allowance.kept_as_headroom
 }
 
 pub fn above_capacity(state: &ClusterState) -> Option<Finding> {

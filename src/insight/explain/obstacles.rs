@@ -73,7 +73,7 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(state: &'a ClusterState, agent: &'a Agent, candidate: &'a Candidate) -> Self {
-        let free = candidate.pool_for(state, agent, &agent.free);
+        let free = candidate.pool_for(state, agent, &agent.free).into_owned();
         let (mut offered, mut own_offers) = (Resources::NONE, Quantities::NONE);
         for offer in state.offers_on(agent) {
             offered = offered.plus(&offer.resources);
@@ -311,8 +311,7 @@ impl<'a> Trial<'a> {
 
     fn quota_room(&self, pool: &Resources, request: Option<&RequestSpec>) -> Option<QuotaRoom> {
         (!self.state.config().quotas.is_empty()).then(|| {
-            let counted =
-                if self.agent.is_open { self.agent.free.plain() } else { Quantities::NONE };
+            let counted = self.agent.free.plain().only(|_| self.agent.is_open);
             self.quotas(request).room(self.candidate.role, pool, &pool.plain().less(&counted))
         })
     }

@@ -30,13 +30,14 @@ pub fn pools(
             pools.push((removed.with(Reason::ReservedElsewhere), pool));
         }
     }
-    let usable =
-        |(removed, pool): &(Reasons, _)| (*removed, candidate.pool_for(state, agent, pool));
+    let usable = |(removed, pool): &(Reasons, _)| {
+        (*removed, candidate.pool_for(state, agent, pool).into_owned())
+    };
     let mut usable: Pools = pools.iter().map(usable).collect();
     let willing = Candidate { revocable: true, hidden: Default::default(), ..candidate.clone() };
     if agent.total.iter().any(|entry| willing.can_use(entry) && !candidate.can_use(entry)) {
         usable.extend(pools.iter().map(|(removed, pool)| {
-            (removed.with(Reason::NoDemand), willing.pool_for(state, agent, pool))
+            (removed.with(Reason::NoDemand), willing.pool_for(state, agent, pool).into_owned())
         }));
     }
     usable.sort_by_key(|(removed, _)| removed.len());

@@ -23,7 +23,7 @@ impl<'a> FreePieces<'a> {
     pub fn new(state: &'a ClusterState, roles: usize) -> Self {
         let (mut plain, mut reserved) = (Vec::new(), FxHashMap::<_, [Vec<_>; 2]>::default());
         for agent in state.agents_unordered().filter(|it| it.is_open && !it.free.is_empty()) {
-            let unreserved = agent.free.plain();
+            let unreserved = agent.free.plain().into_owned();
             let mut pools = FxHashMap::default();
             for entry in agent.free.iter() {
                 let Some(owner) = entry.reserved_to() else { continue };

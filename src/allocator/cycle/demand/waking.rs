@@ -1,7 +1,5 @@
 //! Finding the wants that some agents could serve.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -130,10 +128,7 @@ impl Demand {
     /// Whether `test` passes for a group whose minimum the agent's unreserved resources meet.
     #[inline]
     fn any_takers_of(&self, agent: &Agent, mut test: impl FnMut(&Group) -> bool) -> bool {
-        let free = match agent.free.is_simple() {
-            true => Cow::Borrowed(agent.free.sum()),
-            false => Cow::Owned(agent.free.unreserved()),
-        };
+        let free = agent.free.unreserved();
         self.scopes.any_near(&agent.spec, |id| {
             let groups = &self.scopes[id].unrequested;
             groups.might_be_met_by(&free)

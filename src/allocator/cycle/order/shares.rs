@@ -66,8 +66,8 @@ impl Shares {
             false => std::array::from_fn(|at| thousandths(at) as i64 as f64 / totals[at]),
         };
         fractions.overflow.clear();
-        let others = if held.is_well_known() { 0.0 } else { self.fill_others(fractions, held) };
-        fractions.inline.into_iter().fold(others, larger)
+        let dominant = fractions.inline.into_iter().fold(0.0, larger);
+        if held.is_well_known() { dominant } else { self.fill_others(fractions, held, dominant) }
     }
 
     pub fn dominant(&self, held: &Quantities) -> f64 {
@@ -76,8 +76,8 @@ impl Shares {
 
     /// For custom names, and amounts too large for their slot.
     #[inline(never)]
-    fn fill_others(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
-        let (mut dominant, mut custom) = (0.0, &self.custom[..]);
+    fn fill_others(&self, fractions: &mut Fractions, held: &Quantities, mut dominant: f64) -> f64 {
+        let mut custom = &self.custom[..];
         for (name, amount) in held.others() {
             let (place, total) = match name.slot() {
                 Some(slot) => (slot, self.well_known[slot]),

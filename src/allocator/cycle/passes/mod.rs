@@ -156,7 +156,7 @@ impl<'a> Passes<'a> {
     /// Ranks roles by the names on the agents being visited, and those that a request might get.
     fn look_at_names(&mut self) {
         let Cache { orders, demand, .. } = &mut *self.cache;
-        let (on_agents, free) = (&self.names_on_agents, &self.state.totals().available);
+        let (on_agents, free) = (&self.names_on_agents, &self.state.totals().available());
         let is_at_hand =
             |name: &Name| on_agents.has(name) || demand.requested_names.has(name) && free.has(name);
         orders[self.among as usize].look_at(self.state, is_at_hand);

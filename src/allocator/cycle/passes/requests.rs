@@ -100,7 +100,7 @@ impl Passes<'_> {
 
     /// After a request has failed: a name that nobody can have any more counts against no role.
     pub(super) fn look_past(&mut self, failed: &Minimum) {
-        let (wanted, free) = (&self.cache.demand.requested_names, &self.state.totals().available);
+        let (wanted, free) = (&self.cache.demand.requested_names, &self.state.totals().available());
         if failed.names().any(|name| !wanted.has(name) || !free.has(name)) {
             self.look_at_names();
         }

@@ -157,7 +157,12 @@ impl Passes<'_> {
     }
 
     #[inline(always)]
-    fn pick_for(&mut self, key: AgentKey, is_for_anyone: bool, owners: &[RoleKey]) -> Option<LeafKey> {
+    fn pick_for(
+        &mut self,
+        key: AgentKey,
+        is_for_anyone: bool,
+        owners: &[RoleKey],
+    ) -> Option<LeafKey> {
         let demand = &self.cache.demand;
         if !is_for_anyone && demand.awake_requests == 0 {
             return self.order().pick_under(owners);

@@ -36,12 +36,8 @@ impl Grounds {
             return withheld.add(Reason::AgentInactive, agent.free.sum());
         }
         let plain = agent.free.plain();
-        let revocable = if agent.free.is_simple() {
-            Quantities::NONE
-        } else {
-            agent.free.unreserved().less(&plain)
-        };
-        let (mut by_limits, mut uncut) = (plain.clone(), plain.clone());
+        let revocable = agent.free.unreserved().less(&plain);
+        let (mut by_limits, mut uncut) = (Quantities::clone(&plain), Quantities::clone(&plain));
         let (mut is_wanted, mut takes_revocable) = (false, false);
         // Without quota or revocable resources, a second scope has nothing to add.
         let is_one_enough = state.config().quotas.is_empty() && revocable.is_empty();
@@ -96,7 +92,7 @@ fn assess_reservation(
     let Some(wants) = role.and_then(|role| demand.under(state, role).find(allows_agent)) else {
         return withheld.add(Reason::ReservedElsewhere, reserved.sum());
     };
-    let portion = state.quotas().chop(wants.candidate.role, reserved.clone(), Stage::Surplus);
+    let portion = state.quotas().chop(wants.candidate.role, &reserved, Stage::Surplus);
     let cut: Quantities = portion.and_then(|it| it.chopped).unwrap_or_default().quota_limit;
     let obstacle = last_obstacle(state, demand, agent, |it| it.role_name.is_within(owner));
     withheld.add(obstacle, &reserved.sum().less(&cut));

@@ -174,7 +174,7 @@ impl WithheldAccount {
         for role in scope.quotas.keys() {
             self.steps += 1;
             let allowance = state.quotas().allowance_under(*role, largest, Stage::Guarantee);
-            by_limits = by_limits.lesser(&allowance.by_limits);
+            by_limits = by_limits.lesser(&allowance.by_limits());
             by_both = by_both.lesser(&allowance.by_limits_and_headroom);
             if !by_limits.overlaps(&demand.names_with_quota) {
                 break;

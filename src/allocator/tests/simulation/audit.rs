@@ -122,10 +122,12 @@ pub fn check(state: &ClusterState) {
         reserved: of_totals(&|_, entry| entry.reserved_to().is_some()),
         capacity: of_totals(&|agent, entry| agent.is_open && !entry.is_revocable()),
         usage: usage(holdings, |_| true),
-        available: sum_over_agents(state, |agent| agent.unheld().sum().clone()),
         kept: sum_over_agents(state, |agent| agent.kept().sum().clone()),
         on_closed_agents: sum_over_agents(state, |agent| {
             agent.free.quantities_where(|_| !agent.is_open)
+        }),
+        not_plain: sum_over_agents(state, |agent| {
+            agent.free.quantities_where(|entry| agent.is_open && !entry.is_plain())
         }),
         headroom: sum_over_agents(state, |agent| {
             agent.free.quantities_where(|entry| agent.is_open && entry.is_plain())
@@ -136,6 +138,7 @@ pub fn check(state: &ClusterState) {
         }),
     };
     assert_eq!(*state.totals(), recount);
+    assert_eq!(recount.available(), sum_over_agents(state, |agent| agent.unheld().sum().clone()));
 }
 
 fn check_agent(state: &ClusterState, agent: &Agent, holdings: &[Holding]) {
