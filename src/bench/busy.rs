@@ -17,6 +17,8 @@ pub const AGENT: &str = "cpus:16;mem:64GB;disk:100000;ports:[31000-32000]";
 pub const AGENTS_IN_A_RACK: usize = 40;
 const AGENTS_FOR_A_ROLE: usize = 10;
 const CHANGES: usize = 21;
+/// The limit of a role whose tasks each take [`half`] an agent.
+const LIMIT_AT_HALF: &str = "cpus:80;mem:320GB;disk:0;ports:0";
 
 /// A cluster, and a change that is made to it several times.
 pub struct Scenario {
@@ -37,7 +39,7 @@ pub struct Cost {
 
 const SMALL_AND_LARGE: &[usize] = &[5000, 50_000];
 
-pub const SCENARIOS: [Scenario; 11] = [
+pub const SCENARIOS: [Scenario; 14] = [
     Scenario {
         name: "a request behind fragmented ones",
         sizes: SMALL_AND_LARGE,
@@ -110,6 +112,37 @@ pub const SCENARIOS: [Scenario; 11] = [
         name: "a release among hungry frameworks",
         sizes: SMALL_AND_LARGE,
         prepare: |cluster, agents| fill(cluster, agents, full, true),
+        change: Some(release),
+        offers: |_| 1,
+    },
+    Scenario {
+        name: "a release among roles below their limits",
+        sizes: SMALL_AND_LARGE,
+        prepare: |cluster, agents| {
+            fill(cluster, agents, full, true)?;
+            limit_each_role(cluster, agents, "cpus:1000")
+        },
+        change: Some(release),
+        offers: |_| 1,
+    },
+    Scenario {
+        name: "a release among roles at their limits",
+        sizes: SMALL_AND_LARGE,
+        prepare: |cluster, agents| {
+            fill(cluster, agents, half, true)?;
+            limit_each_role(cluster, agents, LIMIT_AT_HALF)
+        },
+        change: Some(release),
+        offers: |_| 1,
+    },
+    Scenario {
+        name: "a release among roles at their limits, and an idle guarantee",
+        sizes: SMALL_AND_LARGE,
+        prepare: |cluster, agents| {
+            fill(cluster, agents, half, true)?;
+            limit_each_role(cluster, agents, LIMIT_AT_HALF)?;
+            cluster.add_quota("idle", "cpus:100;mem:400GB", "{}")
+        },
         change: Some(release),
         offers: |_| 1,
     },
@@ -243,6 +276,11 @@ fn fill(
         }
     }
     cluster.add_task_to_each_agent(task)
+}
+
+fn limit_each_role(cluster: &mut Cluster, agents: usize, limits: &str) -> anyhow::Result<()> {
+    (0..agents / AGENTS_FOR_A_ROLE)
+        .try_for_each(|n| cluster.add_quota(&format!("role{n}"), "{}", limits))
 }
 
 /// Each request has a framework of its own, in one of a hundred roles.

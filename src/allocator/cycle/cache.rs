@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashSet;
-
 use super::Candidate;
 use super::demand::{Demand, Retry, Status, WantId};
 use super::fair_shares::FairShares;
@@ -13,12 +11,10 @@ use super::placement::{AttributeIndex, FreeIndex};
 use super::withheld::WithheldAccount;
 use crate::allocator::table::{SlotSet, grown_to};
 use crate::allocator::{
-    Agent, AgentKey, ClusterState, LeafKey, Placement, Policy, RequestName, RequestSpec, Trigger,
+    Agent, AgentKey, ClusterState, LeafKey, Policy, RequestName, RequestSpec, Trigger,
 };
 use crate::resources::Quantities;
 
-/// With more distinct minimums than this to look up, it is cheaper to visit every agent.
-const MOST_LOOKUPS: usize = 8;
 /// So many postponed requests are taken up again in each cycle.
 const RESUMED_AT_ONCE: usize = 128;
 
@@ -118,6 +114,7 @@ impl Cache {
         if !state.config().quotas.is_empty() {
             self.changed_roles.extend(dirty.roles.iter());
             self.owed_changes.extend(dirty.roles.iter());
+            self.withheld.mark_roles(&dirty.roles);
         }
         self.mark_changed_leaves();
     }
@@ -215,36 +212,6 @@ impl Cache {
     pub fn retry_for_quota(&mut self, state: &ClusterState) {
         let roles = std::mem::take(&mut self.changed_roles);
         self.demand.retry_for_quota(state, &roles, &self.largest);
-    }
-
-    /// Adds to the agents to visit all that could make an unrequested offer to a new want.
-    pub fn find_agents_for_new_takers(&mut self, state: &ClusterState) {
-        let (mut takers, slots) = (self.demand.take_new_takers(), state.agent_table().rows.slots());
-        if takers.is_empty() || self.to_visit.has_all_below(slots) {
-            return;
-        }
-        self.free.catch_up(state);
-        self.to_visit.extend(self.free.not_simple.iter().copied());
-        takers.retain(|id| !self.set_aside_if_at_limit(state, *id));
-        let (mut pins, mut minimums) = (FxHashSet::default(), FxHashSet::default());
-        for id in takers {
-            match &self.demand.scopes[self.demand.want(id).scope].pins {
-                Some(own) => pins.extend(own.iter().copied()),
-                None => drop(minimums.insert(self.demand.shapes_of(id))),
-            }
-        }
-        if !pins.is_empty() {
-            self.to_visit.extend(self.attributes.with_any(state, &Vec::from_iter(pins)));
-        }
-        let alternatives = minimums.iter().flat_map(|minimum| minimum.alternatives());
-        let mut needs: Vec<_> = alternatives.map(|one| one.quantities().clone()).collect();
-        if needs.len() > MOST_LOOKUPS || minimums.iter().any(|it| it.alternatives().is_empty()) {
-            needs = vec![Quantities::NONE];
-        }
-        for need in needs {
-            let agents = self.free.all_with(&[None], (&need, Placement::Pack));
-            self.to_visit.extend(agents);
-        }
     }
 
     /// Brings up to date what no pass has needed yet.

@@ -112,6 +112,12 @@ impl<'a> Quotas<'a> {
         }
     }
 
+    /// If not, keeping it takes nothing from any offer that has at most `largest`.
+    pub fn could_headroom_cut(&self, largest: &Quantities) -> bool {
+        let spare = self.totals.headroom.less(&self.for_work(false).required_headroom());
+        !largest.is_within(&spare, &self.roles.guarantee_sums.owed_below)
+    }
+
     pub fn missing_headroom(&self) -> Quantities {
         self.required_headroom().less(&self.totals.headroom)
     }

@@ -6,6 +6,7 @@ mod guarantees;
 mod half_life;
 mod mesos;
 mod mesos_model;
+mod new_takers;
 mod placement;
 mod random_trees;
 mod reclaim;

@@ -36,7 +36,7 @@ pub struct QuotaWaits {
     /// Whether one may be due for something that a plain offer does.
     may_follow_offers: bool,
     /// These three are as of when they were last looked at.
-    was_headroom_kept: bool,
+    could_headroom_cut: bool,
     gpu_reserve: Option<GpuReserve>,
     largest: Quantities,
 }
@@ -99,13 +99,13 @@ impl Demand {
 
     /// Renews the wants that quota may now treat otherwise. `roles` have changed what they consume.
     pub fn retry_for_quota(&mut self, state: &ClusterState, roles: &SlotSet, largest: &Quantities) {
-        let QuotaWaits { was_headroom_kept, gpu_reserve, largest: earlier, .. } =
+        let QuotaWaits { could_headroom_cut, gpu_reserve, largest: earlier, .. } =
             &mut self.quota_waits;
         let now = state.quotas().gpu_reserve().map(|reserve| reserve.within(largest));
         let has_reserve_changed = std::mem::replace(gpu_reserve, now) != *gpu_reserve;
-        let is_headroom_kept = !state.role_tree().guarantee_sums.owed_below.is_empty();
-        let are_all_affected = std::mem::replace(was_headroom_kept, is_headroom_kept)
-            | is_headroom_kept
+        let could_cut = gpu_reserve.is_some() || state.quotas().could_headroom_cut(largest);
+        let are_all_affected = std::mem::replace(could_headroom_cut, could_cut)
+            | could_cut
             | (std::mem::replace(earlier, largest.clone()) != *largest);
         let mut due =
             if are_all_affected { self.quota_waits.all() } else { self.quota_waits.under(roles) };

@@ -96,6 +96,10 @@ impl Demand {
             && (agent.has_shared_volumes || !self.is_refused_by_all(agent))
     }
 
+    pub fn has_new_takers(&self) -> bool {
+        !self.new_takers.is_empty()
+    }
+
     /// The wants of unrequested offers that are new to every agent. From now on they are not.
     pub fn take_new_takers(&mut self) -> Vec<WantId> {
         let leaves = std::mem::take(&mut self.new_takers);

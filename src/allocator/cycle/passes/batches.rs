@@ -51,7 +51,7 @@ impl BatchKey {
 
     /// Agents without scarce resources come first, and then those with the most names free. So
     /// whatever an offer leaves of an agent belongs to a batch that is still to come.
-    fn turn(self) -> impl Ord {
+    pub fn turn(self) -> impl Ord {
         let names = self.free.count_ones() + self.unreserved.count_ones();
         (self.scarcity, Reverse(names), self.free, self.unreserved)
     }

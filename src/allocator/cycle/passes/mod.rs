@@ -6,6 +6,7 @@
 //!
 //! An offer can change what quota allows others, so the passes repeat while that renews any want.
 
+mod agents;
 mod batches;
 mod decliners;
 mod gangs;
@@ -13,11 +14,11 @@ mod offering;
 mod requests;
 mod unrequested;
 
+use super::Miss;
 use super::cache::{Among, Cache};
 use super::demand::{Retry, Status, WantId};
 use super::order::Order;
 use super::placement::Searches;
-use super::{FREE_COMPARISONS, MOST_COMPARISONS, Miss};
 use crate::allocator::{AgentKey, ClusterState, LeafKey, Policy, Reason, Stage};
 use crate::resources::{Name, Quantities};
 
@@ -34,6 +35,8 @@ pub struct Passes<'a> {
     names_on_agents: Quantities,
     /// The agents of this round: those that have changed, or might suit a new want.
     agents: Vec<AgentKey>,
+    /// How many agents the next sample for new takers has.
+    sample_size: usize,
     searches: Searches,
     /// Requests that got nothing in the first pass.
     for_second_pass: Vec<WantId>,
@@ -66,6 +69,7 @@ impl<'a> Passes<'a> {
             among: Among::Everyone,
             names_on_agents: Quantities::NONE,
             agents: Vec::new(),
+            sample_size: agents::FIRST_SAMPLE,
             searches: Searches::default(),
             for_second_pass: Vec::new(),
             for_third_pass: Vec::new(),
@@ -81,8 +85,7 @@ impl<'a> Passes<'a> {
         self.cache.resume_postponed();
         loop {
             self.cache.retry_for_quota(self.state);
-            self.cache.find_agents_for_new_takers(self.state);
-            self.agents = self.take_agents();
+            self.agents = self.agents_for_round();
             self.cache.steps += self.agents.len() as u64;
             self.cache.demand.wake_requests(self.state, &self.agents);
             if self.agents.is_empty() && self.cache.demand.new_awake_requests == 0 {
@@ -95,7 +98,7 @@ impl<'a> Passes<'a> {
                 // An ancestor's reservation that meets a guarantee frees the headroom kept for it.
                 Some(Made::OtherOffers) => !self.state.config().quotas.is_empty(),
             };
-            if !may_renew {
+            if !may_renew && !self.cache.demand.has_new_takers() {
                 break;
             }
             self.cache.catch_up(self.state, self.policy);
@@ -115,26 +118,11 @@ impl<'a> Passes<'a> {
         if self.wake(|passes| &mut passes.for_third_pass) {
             self.place_requests(Among::Requesters, None);
         }
-        self.offer_to_decliners(&agents);
-    }
-
-    /// As many of the agents to visit as this cycle can afford, in the order of their slots.
-    fn take_agents(&mut self) -> Vec<AgentKey> {
-        if self.spent <= MOST_COMPARISONS && self.cache.demand.costs_at_most(FREE_COMPARISONS) {
-            return self.cache.take_all_agents();
+        match self.cache.demand.has_new_takers() {
+            // Agents that they have not declined go first.
+            true => self.cache.to_visit.extend(agents.iter().map(|key| key.slot())),
+            false => self.offer_to_decliners(&agents),
         }
-        let mut agents = Vec::new();
-        while self.spent <= MOST_COMPARISONS
-            && let Some(key) = self.cache.next_agent()
-        {
-            if self.state.agent_at(key).has_offerable() {
-                let cost = self.cache.demand.cost_of(self.state.agent_at(key));
-                self.spent += cost.saturating_sub(FREE_COMPARISONS);
-            }
-            agents.push(key);
-        }
-        agents.sort_unstable();
-        agents
     }
 
     /// Returns whether the list had any.

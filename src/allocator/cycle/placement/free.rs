@@ -108,6 +108,19 @@ impl FreeIndex {
         slots
     }
 
+    /// The `count` emptiest agents that have `need` free, all of the least scarce kind.
+    /// `None` if there are fewer.
+    pub fn emptiest(&mut self, need: &Quantities, count: usize) -> Option<Vec<AgentKey>> {
+        let listings = self.pools.values_mut().find_map(|by_pool| by_pool.get_mut(&None))?;
+        let mut agents = Vec::new();
+        let mut take = |agent| {
+            agents.push(agent);
+            if agents.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let walk = listings.walk((need, Placement::Spread), &mut self.steps, &mut take);
+        walk.is_break().then_some(agents)
+    }
+
     /// Those of the role and its ancestors that have a free reservation, nearest first.
     pub fn reserved_pools(&self, state: &ClusterState, role: RoleKey) -> SmallVec<[Pool; 2]> {
         let owners = state.role_tree().path(role).filter(|(_, role)| !role.reserved.is_empty());

@@ -5,13 +5,15 @@
 //! one the rest. The amounts are always those of now.
 
 mod assess;
+mod near_limits;
 
 use self::assess::{Grounds, Interest};
+use self::near_limits::NearLimits;
 use super::demand::{Demand, ScopeId};
 use super::placement::AttributeIndex;
 use super::{FREE_COMPARISONS, MOST_COMPARISONS};
 use crate::allocator::table::{SlotSet, grown_to};
-use crate::allocator::{Agent, ClusterState, Reason, Stage, Trigger, Withheld};
+use crate::allocator::{Agent, ClusterState, Reason, RoleKey, Stage, Trigger, Withheld};
 use crate::resources::{Bounds, Quantities};
 
 /// How many unchanged agents a triggered cycle assesses again.
@@ -20,6 +22,8 @@ const REASSESSED_IN_PASSING: usize = 256;
 #[derive(Default)]
 pub struct WithheldAccount {
     grounds: Grounds,
+    near_limits: NearLimits,
+    could_headroom_cut: bool,
     changed: SlotSet,
     outdated: SlotSet,
     /// These two are put into `outdated` only when that is empty, which spares a busy cluster the work.
@@ -48,9 +52,15 @@ impl WithheldAccount {
         }
     }
 
+    /// These consume more or less.
+    pub fn mark_roles(&mut self, slots: &SlotSet) {
+        self.near_limits.stale.extend(slots.iter());
+    }
+
     /// For new demand, with other numbers for its scopes.
     pub fn mark_all(&mut self) {
         self.grounds.interests.clear();
+        self.near_limits = NearLimits::default();
         self.are_all_outdated = true;
     }
 
@@ -63,9 +73,14 @@ impl WithheldAccount {
         largest: &Quantities,
     ) {
         let has_quotas = !state.config().quotas.is_empty();
+        let could_have_cut = self.could_headroom_cut;
+        self.could_headroom_cut = state.quotas().could_headroom_cut(largest);
+        let have_cuts_changed = has_quotas && self.near_limits.update(state.role_tree(), largest)
+            || self.could_headroom_cut
+            || could_have_cut;
         let scopes = &demand.scopes;
         let ids: Vec<_> =
-            if has_quotas { scopes.ids().collect() } else { scopes.changed().collect() };
+            if have_cuts_changed { scopes.ids().collect() } else { scopes.changed().collect() };
         let mut is_cut = has_quotas && !state.totals().reserved.is_empty();
         for id in ids {
             let interest = self.interest_of(state, demand, id, largest);
@@ -171,9 +186,24 @@ impl WithheldAccount {
     ) -> Option<Interest> {
         let scope = Some(&demand.scopes[id]).filter(|scope| !scope.is_empty())?;
         let (mut by_limits, mut by_both) = (largest.clone(), largest.clone());
-        for role in scope.quotas.keys() {
+        let allowance_of = |role| state.quotas().allowance_under(role, largest, Stage::Guarantee);
+        let near = &self.near_limits.roles;
+        debug_assert!(
+            self.could_headroom_cut
+                || scope.quotas.keys().all(|role| {
+                    role.is_some_and(|role| near.contains(&role))
+                        || allowance_of(*role).by_limits_and_headroom == *largest
+                })
+        );
+        let roles: &mut dyn Iterator<Item = Option<RoleKey>> =
+            if self.could_headroom_cut || scope.quotas.len() <= near.len() {
+                &mut scope.quotas.keys().copied()
+            } else {
+                &mut near.iter().map(|role| Some(*role)).filter(|it| scope.quotas.contains_key(it))
+            };
+        for role in roles {
             self.steps += 1;
-            let allowance = state.quotas().allowance_under(*role, largest, Stage::Guarantee);
+            let allowance = allowance_of(role);
             by_limits = by_limits.lesser(&allowance.by_limits());
             by_both = by_both.lesser(&allowance.by_limits_and_headroom);
             if !by_limits.overlaps(&demand.names_with_quota) {
