@@ -187,20 +187,21 @@ impl WithheldAccount {
         let scope = Some(&demand.scopes[id]).filter(|scope| !scope.is_empty())?;
         let (mut by_limits, mut by_both) = (largest.clone(), largest.clone());
         let allowance_of = |role| state.quotas().allowance_under(role, largest, Stage::Guarantee);
-        let near = &self.near_limits.roles;
-        debug_assert!(
-            self.could_headroom_cut
-                || scope.quotas.keys().all(|role| {
-                    role.is_some_and(|role| near.contains(&role))
-                        || allowance_of(*role).by_limits_and_headroom == *largest
-                })
-        );
-        let roles: &mut dyn Iterator<Item = Option<RoleKey>> =
-            if self.could_headroom_cut || scope.quotas.len() <= near.len() {
-                &mut scope.quotas.keys().copied()
-            } else {
+        let near = self.near_limits.roles().filter(|_| !self.could_headroom_cut);
+        let is_clear =
+            |role: &Option<RoleKey>| allowance_of(*role).by_limits_and_headroom == *largest;
+        debug_assert!(near.is_none_or(|near| {
+            scope
+                .quotas
+                .keys()
+                .all(|role| role.is_some_and(|it| near.contains(&it)) || is_clear(role))
+        }));
+        let roles: &mut dyn Iterator<Item = Option<RoleKey>> = match near {
+            Some(near) if near.len() < scope.quotas.len() => {
                 &mut near.iter().map(|role| Some(*role)).filter(|it| scope.quotas.contains_key(it))
-            };
+            }
+            _ => &mut scope.quotas.keys().copied(),
+        };
         for role in roles {
             self.steps += 1;
             let allowance = allowance_of(role);

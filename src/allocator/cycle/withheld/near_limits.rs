@@ -6,21 +6,32 @@ use crate::allocator::table::SlotSet;
 use crate::allocator::{Role, RoleKey, RoleTree};
 use crate::resources::Quantities;
 
+/// After a cycle that has changed more roles, the sets are left for a quieter one to build again.
+const MOST_CHANGED_ROLES: usize = 256;
+
 #[derive(Default)]
 pub struct NearLimits {
     /// Those whose own limit leaves less than `largest`.
     own: FxHashSet<RoleKey>,
     /// The same, and every role below one.
-    pub roles: FxHashSet<RoleKey>,
-    /// As of the last update. `None` before the first.
+    with_subroles: FxHashSet<RoleKey>,
+    /// As of the last update. `None` while the sets are not known.
     largest: Option<Quantities>,
     /// Whose consumption has changed since.
     pub stale: SlotSet,
 }
 
 impl NearLimits {
+    pub fn roles(&self) -> Option<&FxHashSet<RoleKey>> {
+        self.largest.as_ref().map(|_| &self.with_subroles)
+    }
+
     /// No agent has more than `largest`. Returns whether any limit may cut otherwise than before.
     pub fn update(&mut self, tree: &RoleTree, largest: &Quantities) -> bool {
+        if self.stale.len() > MOST_CHANGED_ROLES {
+            *self = Self::default();
+            return true;
+        }
         let mut has_changed = self.largest.as_ref() != Some(largest);
         if has_changed {
             *self = Self { largest: Some(largest.clone()), ..Self::default() };
@@ -42,8 +53,8 @@ impl NearLimits {
         let mut pending = vec![top];
         while let Some(key) = pending.pop() {
             match tree.path(key).any(|(above, _)| self.own.contains(&above)) {
-                true => self.roles.insert(key),
-                false => self.roles.remove(&key),
+                true => self.with_subroles.insert(key),
+                false => self.with_subroles.remove(&key),
             };
             pending.extend(tree.table[key].children.iter());
         }
