@@ -149,8 +149,7 @@ impl Candidate {
             && agent.spec.has_time_for(request, state.now())
             && !self.refuses_shapes(agent, &request.alternatives);
         match is_possible {
-            true if pool.is_simple() => pool.sum().clone(),
-            true => pool.quantities_where(|entry| entry.is_ordinary() && self.can_use(entry)),
+            true => pool.sum_of(|entry| entry.is_ordinary() && self.can_use(entry)).into_owned(),
             false => Quantities::NONE,
         }
     }

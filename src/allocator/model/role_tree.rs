@@ -45,11 +45,15 @@ impl RoleTree {
 
     /// `role` and everything below it.
     pub fn subtree(&self, role: RoleKey) -> impl Iterator<Item = &Role> {
+        self.subtree_keys(role).map(|key| &self.table[key])
+    }
+
+    pub fn subtree_keys(&self, role: RoleKey) -> impl Iterator<Item = RoleKey> {
         let mut pending = vec![role];
         std::iter::from_fn(move || {
-            let node = &self.table[pending.pop()?];
-            pending.extend(node.children.iter().rev());
-            Some(node)
+            let key = pending.pop()?;
+            pending.extend(self.table[key].children.iter().rev());
+            Some(key)
         })
     }
 

@@ -178,10 +178,7 @@ impl Listed {
                 entry.is_ordinary()
                     && owner.map_or(entry.reserved_to().is_none(), |it| entry.is_usable_by(it))
             };
-            let free = match agent.free.is_simple() {
-                true => agent.free.sum().clone(),
-                false => agent.free.quantities_where(is_usable),
-            };
+            let free = agent.free.sum_of(is_usable).into_owned();
             (pool, Listing::new(key, is_idle, free))
         };
         let mut listings = SmallVec::new();

@@ -50,13 +50,11 @@ impl NearLimits {
     }
 
     fn update_from(&mut self, tree: &RoleTree, top: RoleKey) {
-        let mut pending = vec![top];
-        while let Some(key) = pending.pop() {
+        for key in tree.subtree_keys(top) {
             match tree.path(key).any(|(above, _)| self.own.contains(&above)) {
                 true => self.with_subroles.insert(key),
                 false => self.with_subroles.remove(&key),
             };
-            pending.extend(tree.table[key].children.iter());
         }
     }
 }
