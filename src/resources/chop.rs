@@ -12,9 +12,14 @@ impl Resources {
         if self.is_simple() && target.covers(self.sum()) {
             return self.clone();
         }
-        if self.is_simple() && self.entries().array_windows().all(|[a, b]| a.name != b.name) {
-            return self.each_chopped_to(target);
+        match self.as_scalars_and_ports() {
+            Some(usual) => usual.chopped_to(target),
+            None => self.entries_chopped_to(target),
         }
+    }
+
+    #[inline(never)]
+    fn entries_chopped_to(&self, target: &Quantities) -> Self {
         let mut whole: SmallVec<[&Entry; 8]> = self.iter().filter(|e| e.is_whole_only()).collect();
         whole.sort_by_key(|entry| Reverse(entry.amount()));
         let divisible = self.iter().filter(|entry| !entry.is_whole_only());
@@ -31,17 +36,5 @@ impl Resources {
             Some(piece)
         };
         whole.into_iter().chain(divisible).filter_map(take).collect()
-    }
-
-    /// For divisible entries, no two of which share a name.
-    fn each_chopped_to(&self, target: &Quantities) -> Self {
-        let mut kept = Vec::with_capacity(self.entries().len());
-        for entry in self.iter().filter(|entry| target.has(&entry.name)) {
-            let piece = entry.value.at_most(target.get(&entry.name));
-            if !piece.amount().is_zero() {
-                kept.push(entry.with_value(piece));
-            }
-        }
-        Self::from_sorted(kept)
     }
 }

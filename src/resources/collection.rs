@@ -6,25 +6,18 @@ use std::fmt;
 
 use triomphe::Arc;
 
-use super::{Amount, Entry, Invalid, Quantities, Value};
+use super::entry_list::EntryList;
+use super::scalars_and_ports::ScalarsAndPorts;
+use super::{Amount, Entry, Invalid, Quantities, Ranges, Value};
 use crate::limits;
-use crate::prefetch::{AHEAD, prefetch, prefetch_count};
+use crate::prefetch::{prefetch, prefetch_count};
 
 /// Resources of one agent: sorted, merged, and without empty entries.
 ///
 /// Immutable and shared, so an offer of everything that is free copies nothing. A shared volume
 /// appears once however often it is added; who holds it is the allocator's business.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Resources(Option<Arc<List>>);
-
-/// The entries, and what every step of a cycle would otherwise work out from them again.
-#[derive(PartialEq, Eq)]
-struct List {
-    sum: Quantities,
-    name_bits: u8,
-    is_simple: bool,
-    entries: Vec<Entry>,
-}
+#[derive(Clone, Default)]
+pub struct Resources(Option<Arc<EntryList>>);
 
 type Draft = Vec<Entry>;
 
@@ -35,7 +28,7 @@ impl Resources {
 
     #[inline]
     pub fn entries(&self) -> &[Entry] {
-        self.0.as_ref().map_or(&[], |list| &list.entries)
+        self.0.as_ref().map_or(&[], |list| list.entries())
     }
 
     #[inline]
@@ -59,12 +52,6 @@ impl Resources {
             prefetch_count(list);
             prefetch(list);
         }
-    }
-
-    /// The first few.
-    #[inline(always)]
-    pub fn prefetch_entries(&self) {
-        self.iter().take(AHEAD).for_each(prefetch);
     }
 
     /// Of its sum.
@@ -131,16 +118,23 @@ impl Resources {
         if self.is_empty() || other.is_empty() {
             return Self(self.0.clone().or_else(|| other.0.clone()));
         }
+        if let Some((own, theirs)) = self.both_as_scalars_and_ports(other) {
+            return own.plus(theirs);
+        }
         let mut draft = self.entries().to_vec();
         other.iter().for_each(|entry| insert(&mut draft, entry.clone()));
         Self::from_sorted(draft)
     }
 
     /// Subtracts `other`, or returns `None` if some of it is not there.
-    #[inline]
+    #[inline(always)]
     pub fn minus(&self, other: &Self) -> Option<Self> {
-        if self.is_same(other) {
-            return Some(Self::NONE);
+        if self.is_same(other) { Some(Self::NONE) } else { self.minus_part(other) }
+    }
+
+    fn minus_part(&self, other: &Self) -> Option<Self> {
+        if let Some((own, theirs)) = self.both_as_scalars_and_ports(other) {
+            return own.contains(theirs).then(|| own.less(theirs));
         }
         let (rest, missing) = self.without(other);
         missing.is_empty().then_some(rest)
@@ -153,6 +147,9 @@ impl Resources {
         }
         if other.is_empty() {
             return (self.clone(), Self::NONE);
+        }
+        if let Some((own, theirs)) = self.both_as_scalars_and_ports(other) {
+            return (own.less(theirs), theirs.less(own));
         }
         // Both lists are sorted, and each held entry can serve one that is taken.
         let (mut rest, mut missing) = (Draft::with_capacity(self.entries().len()), Draft::new());
@@ -188,7 +185,11 @@ impl Resources {
 
     #[inline]
     pub fn contains(&self, other: &Self) -> bool {
-        self.is_same(other) || self.sum().covers(other.sum()) && self.contains_each(other)
+        self.is_same(other)
+            || match self.both_as_scalars_and_ports(other) {
+                Some((own, theirs)) => own.contains(theirs),
+                None => self.sum().covers(other.sum()) && self.contains_each(other),
+            }
     }
 
     /// Sums and splits can outgrow the limits on input. What is kept must stay readable.
@@ -219,18 +220,25 @@ impl Resources {
     /// `draft` must be merged too, and have no empty entry.
     #[inline]
     pub(super) fn from_sorted(draft: Draft) -> Self {
-        Self((!draft.is_empty()).then(|| List::shared(draft)))
+        Self(EntryList::of_entries(draft).map(Arc::new))
     }
-}
 
-impl List {
-    fn shared(entries: Draft) -> Arc<Self> {
-        let (mut sum, mut is_simple) = (Quantities::NONE, true);
-        for entry in &entries {
-            sum.add_amount(&entry.name, entry.amount());
-            is_simple &= entry.has_default_terms();
-        }
-        Arc::new(Self { name_bits: sum.name_bits(), sum, is_simple, entries })
+    #[inline]
+    pub(super) fn of_scalars_and_ports(sum: Quantities, ports: Option<Ranges>) -> Self {
+        Self(EntryList::of_scalars_and_ports(sum, ports).map(Arc::new))
+    }
+
+    #[inline]
+    pub(super) fn as_scalars_and_ports(&self) -> Option<ScalarsAndPorts<'_>> {
+        self.0.as_ref()?.as_scalars_and_ports()
+    }
+
+    #[inline]
+    fn both_as_scalars_and_ports<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> Option<(ScalarsAndPorts<'a>, ScalarsAndPorts<'a>)> {
+        self.as_scalars_and_ports().zip(other.as_scalars_and_ports())
     }
 }
 
@@ -244,6 +252,17 @@ fn insert(draft: &mut Draft, entry: Entry) {
         Ok(at) | Err(at) => draft.insert(at, entry),
     }
 }
+
+impl PartialEq for Resources {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.as_scalars_and_ports(), other.as_scalars_and_ports()) {
+            (None, None) => self.is_same(other) || self.entries() == other.entries(),
+            (own, theirs) => own == theirs,
+        }
+    }
+}
+
+impl Eq for Resources {}
 
 impl FromIterator<Entry> for Resources {
     fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {

@@ -8,6 +8,7 @@ mod bounds;
 mod chop;
 mod collection;
 mod entry;
+mod entry_list;
 mod json;
 mod listed;
 mod minimum;
@@ -17,6 +18,7 @@ mod quantities;
 mod ranges;
 mod read;
 mod role;
+mod scalars_and_ports;
 mod select;
 #[cfg(test)]
 pub mod tests;

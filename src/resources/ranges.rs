@@ -89,6 +89,9 @@ impl Ranges {
 
     /// The `count` lowest members.
     pub fn lowest(&self, mut count: u128) -> Self {
+        if count >= self.members() {
+            return self.clone();
+        }
         let mut kept = Vec::new();
         for &(begin, end) in self.spans() {
             let Some(beyond_first) = count.checked_sub(1) else { break };

@@ -59,7 +59,7 @@ impl CandidateOffer {
             agent,
             resources,
             chopped,
-            unusable: Quantities::NONE,
+            unusable: Default::default(),
             request,
             terms,
             created_at,
@@ -416,7 +416,8 @@ fn has_all_its_disk(agent: &Agent) -> bool {
 /// Whether an offer of `resources` belongs in the stage that `guaranteed` is from.
 #[inline(always)]
 fn serves(resources: &Resources, guaranteed: Option<&Quantities>) -> bool {
-    guaranteed.is_none_or(|guaranteed| guaranteed.overlaps(&resources.plain()))
+    let Some(guaranteed) = guaranteed else { return true };
+    guaranteed.overlaps(&resources.plain())
 }
 
 /// Exactly `shape`, which `pool` covers, out of reserved resources first.

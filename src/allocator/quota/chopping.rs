@@ -197,10 +197,6 @@ impl Quotas<'_> {
 
     #[inline(never)]
     fn chop_near_quota(&self, role: RoleKey, pool: &Resources, stage: Stage) -> Option<Portion> {
-        if stage == Stage::Surplus {
-            // In the other stage they were asked for a visit ahead.
-            pool.prefetch_entries();
-        }
         let all_plain = pool.is_simple();
         let mut room = Room::new(pool.sum());
         let mut cut = Resources::NONE;

@@ -23,7 +23,7 @@ pub use self::key_set::KeySet;
 pub use self::serials::Serials;
 pub use self::slot_set::{SlotSet, grown_to};
 pub use self::sparse::{Empty, Sparse};
-use crate::prefetch::{AHEAD, prefetch_next_allocation, prefetch_start};
+use crate::prefetch::{AHEAD, prefetch_count, prefetch_next_allocation, prefetch_start};
 
 /// A write copies its row's whole chunk. In return, neighbours stay side by side in memory however
 /// often they change, and a cycle, which changes most of them, allocates little.
@@ -104,11 +104,12 @@ impl<T: Row> Slab<T> {
         self.prefetch_start(key, size_of::<T>());
     }
 
-    /// Only the first `bytes` of the row.
+    /// Only the first `bytes` of the row, and the count that a write to it checks.
     #[inline(always)]
     pub fn prefetch_start(&self, key: Key<T>, bytes: usize) {
         let (page, chunk, cell) = place(key.slot());
         if let Some(chunk) = self.pages.get(page).and_then(|page| page[chunk].as_ref()) {
+            prefetch_count(&**chunk);
             prefetch_start(&chunk[cell], offset_of!(Cell<T>, value) + bytes);
         }
     }
@@ -187,7 +188,10 @@ fn copy_of<T: Row>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
     chunk.into_iter().flatten().flatten().for_each(|row| row.value.prefetch_parts());
     let mut copy = UniqueArc::<Chunk<T>>::new(std::array::from_fn(|_| None));
     for (cell, row) in copy.iter_mut().zip(chunk.into_iter().flatten()) {
-        *cell = row.clone();
+        if let Some(row) = row {
+            // An assignment would first try to drop what is there.
+            cell.get_or_insert_with(|| row.clone());
+        }
     }
     prefetch_next_allocation(&*copy);
     copy.shareable()

@@ -26,6 +26,12 @@ impl Sparse<Quantities> {
     }
 }
 
+impl From<Quantities> for Sparse<Quantities> {
+    fn from(amounts: Quantities) -> Self {
+        Self((!amounts.is_empty()).then(|| Arc::new(amounts)))
+    }
+}
+
 impl<T: Empty> Deref for Sparse<T> {
     type Target = T;
 

@@ -70,6 +70,17 @@ fn resources() -> impl Strategy<Value = Resources> {
     sum_of(prop_oneof![2 => simple_entry(), 1 => detailed_entry()])
 }
 
+/// Text in which `(role)` is still to be filled in.
+fn scalars_and_ports() -> impl Strategy<Value = String> {
+    let name = prop::sample::select(&["cpus", "mem", "disk", "fpgas"][..]);
+    let every_port = Ranges::new(vec![(0, u64::MAX)]).unwrap();
+    let ports = prop_oneof![8 => members().prop_map(|it| ranges(&it)), 1 => Just(every_port)];
+    (prop::collection::btree_map(name, amount(), 1..5), ports).prop_map(|(scalars, ports)| {
+        let scalars = scalars.iter().map(|(name, amount)| format!("{name}(role):{amount};"));
+        format!("{}ports(role):{ports}", String::from_iter(scalars))
+    })
+}
+
 fn bounds() -> impl Strategy<Value = Bounds> {
     let names = ["cpus", "mem", "disk", "fpgas", "ports", "tags"].map(|n| Name::new(n).unwrap());
     prop::collection::vec((prop::sample::select(names.to_vec()), amount()), 1..10)
@@ -133,6 +144,31 @@ proptest! {
                 _ => Amount::whole(1),
             };
             prop_assert!(room.get(&entry.name) < least, "{entry} would have fitted");
+        }
+    }
+
+    /// Reserved resources are always worked on entry by entry.
+    #[test]
+    fn scalars_and_ports_come_out_as_they_would_by_entry(
+        a in scalars_and_ports(),
+        b in scalars_and_ports(),
+        most in bounds(),
+    ) {
+        let results = |role: &str| {
+            let [a, b] = [&a, &b].map(|text| read(json!(text.replace("role", role))));
+            let (kept, (rest, missing)) = (a.chopped_to(most.quantities()), a.without(&b));
+            let facts = (a.contains(&b), a.contains(&kept), a == kept, rest == a);
+            let parts = [a.minus(&b), a.minus(&kept), Some(a.plus(&b)), Some(rest), Some(missing)];
+            (facts, parts.into_iter().chain([Some(kept)]))
+        };
+        let ((facts, parts), (expected_facts, reserved)) = (results("*"), results("eng"));
+        prop_assert_eq!(facts, expected_facts);
+        for (part, reserved) in parts.zip(reserved) {
+            let unreserved = |entry: &Entry| entry.with_terms(|terms| terms.reservations.clear());
+            let expected: Option<Resources> = reserved.map(|it| it.iter().map(unreserved).collect());
+            prop_assert_eq!(&part, &expected);
+            let entries = |it: Option<Resources>| it.map(|it| it.entries().to_vec());
+            prop_assert_eq!(entries(part), entries(expected));
         }
     }
 

@@ -10,6 +10,8 @@
 //! starve other roles. So a newcomer is ranked by its role's real holdings, but for one turn in ten
 //! productive cycles.
 
+use std::hint::cold_path;
+
 use super::fractions::Fractions;
 use super::layout::Source;
 use super::queue::{Queue, Rank};
@@ -188,8 +190,18 @@ impl Node {
         }
         let rounded = share + ROUNDING - ROUNDING;
         (own.weighted_share, self.scale) =
-            if rounded == 0.0 { (0.0, 0.0) } else { (share / self.weight, self.weight / share) };
-        rounded / self.weight
+            if rounded == 0.0 { (0.0, 0.0) } else { (self.weighted(share), self.weight / share) };
+        self.weighted(rounded)
+    }
+
+    /// Most weights are 1. A division is slow, and every rank above this one would wait for it.
+    #[inline(always)]
+    fn weighted(&self, share: f64) -> f64 {
+        if self.weight == 1.0 {
+            return share;
+        }
+        cold_path();
+        share / self.weight
     }
 
     /// Adds its vector to its parent's sums, or with a sign of -1 takes it out.

@@ -119,8 +119,9 @@ impl Queue {
         if !self.skipped.is_empty() {
             return self.skipped.get(1).copied().or_else(|| self.winner());
         }
-        let (mut cell, mut lowest) = (self.cells.len() / 2 + self.winner()?.place(), Rank::ABSENT);
-        while cell > 1 {
+        let winner = self.winner()?;
+        let (mut cell, mut lowest) = (self.cells.len() / 2 + winner.place(), Rank::ABSENT);
+        while cell > 1 && lowest.share != winner.share {
             let beaten = self.cells[cell ^ 1];
             lowest = Rank::select(beaten.share < lowest.share, beaten, lowest);
             cell /= 2;

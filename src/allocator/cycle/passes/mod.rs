@@ -59,6 +59,14 @@ enum Made {
     OtherOffers,
 }
 
+/// What one leaf is offered of an agent.
+#[derive(PartialEq)]
+enum Took {
+    Nothing,
+    Part,
+    All,
+}
+
 impl<'a> Passes<'a> {
     pub fn new(state: &'a mut ClusterState, policy: &'a Policy, cache: &'a mut Cache) -> Self {
         let first_serial = state.next_offer_id().serial;

@@ -1,6 +1,6 @@
 //! Turning a candidate offer into an open one.
 
-use super::{Made, Passes};
+use super::{Made, Passes, Took};
 use crate::allocator::cycle::CandidateOffer;
 use crate::allocator::{Agent, AgentKey, Chopped, ClusterState, Fairness, LeafKey, Offer};
 use crate::resources::{Quantities, Resources};
@@ -13,15 +13,16 @@ impl Passes<'_> {
         leaf: LeafKey,
         agent: AgentKey,
         possible: CandidateOffer,
-    ) {
+    ) -> Took {
         if self.order().is_newcomer(leaf) {
             self.use_newcomer_turns(leaf);
         }
-        self.offer(leaf, agent, possible);
+        let took = self.offer(leaf, agent, possible);
         // By now its rows have arrived, and say where its quota is.
         if let Some(next) = self.next_in_turn.filter(|_| !self.state.config().quotas.is_empty()) {
             self.cache.demand.prefetch_for_quota(self.state, next);
         }
+        took
     }
 
     #[inline(never)]
@@ -34,7 +35,12 @@ impl Passes<'_> {
     /// Unrequested offers of one agent to one leaf merge within a cycle. The caller charges the leaf
     /// in the order, if that is still to be used.
     #[inline(always)]
-    pub(super) fn offer(&mut self, leaf: LeafKey, agent: AgentKey, possible: CandidateOffer) {
+    pub(super) fn offer(
+        &mut self,
+        leaf: LeafKey,
+        agent: AgentKey,
+        possible: CandidateOffer,
+    ) -> Took {
         let made =
             if possible.resources.is_simple() { Made::OnlyPlainOffers } else { Made::OtherOffers };
         self.made = self.made.max(Some(made));
@@ -43,7 +49,7 @@ impl Passes<'_> {
         let may_merge = on.offers.last() >= Some(&self.first_serial) && possible.request.is_none();
         if may_merge && let Some(grown) = merged(state, (leaf, on), self.first_serial, &possible) {
             state.grow_offer(grown, &possible.resources);
-            return self.cache.note_offer_on(agent, state.agent_at(agent));
+            return self.note_offer_on(agent);
         }
         let running = &state.leaf_at(leaf).usage.allocated;
         let may_be_unusable = self.policy.fairness == Fairness::Hdrf
@@ -51,14 +57,21 @@ impl Passes<'_> {
             && !running.is_empty();
         let request = possible.request.as_ref().map(|request| request.name.clone());
         let unusable = match may_be_unusable {
-            true => unusable(&possible.resources, running, on),
-            false => Quantities::NONE,
+            true => unusable(&possible.resources, running, on).into(),
+            false => Default::default(),
         };
         state.open_offer(Offer { unusable, ..possible.into_offer(state, leaf, agent) });
-        self.cache.note_offer_on(agent, state.agent_at(agent));
         if let Some(name) = request {
             self.cache.demand.read_request(state, leaf, &name);
         }
+        self.note_offer_on(agent)
+    }
+
+    #[inline(always)]
+    fn note_offer_on(&mut self, key: AgentKey) -> Took {
+        let agent = self.state.agent_at(key);
+        self.cache.note_offer_on(key, agent);
+        if agent.has_offerable() { Took::Part } else { Took::All }
     }
 
     /// Ranks the leaf by what it now holds.

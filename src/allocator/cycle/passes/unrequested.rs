@@ -1,7 +1,7 @@
 //! Visiting agents, and offering each to the leaves whose turn it is.
 
 use super::batches::{Batch, BatchKey, Batches};
-use super::{Passes, retry_after};
+use super::{Passes, Took, retry_after};
 use crate::allocator::cycle::cache::Among;
 use crate::allocator::cycle::demand::{Status, WantId, owners_on};
 use crate::allocator::cycle::{COST_OF_A_TRY, MOST_COMPARISONS, Miss};
@@ -33,13 +33,6 @@ enum Left {
     ForAnotherBatch,
 }
 
-/// What one leaf is offered of an agent.
-enum Took {
-    Nothing,
-    Part,
-    All,
-}
-
 impl Passes<'_> {
     /// Requests are served as their leaves come up. Returns the agents that may still have something
     /// for somebody.
@@ -68,12 +61,6 @@ impl Passes<'_> {
                 Visits { key, batch, stage, minimum, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
                 self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
-                if stage == Stage::Guarantee
-                    && let Some(next) = agents.get(at + 1)
-                {
-                    // It is likely to be chopped.
-                    self.state.agent_at(*next).free.prefetch_entries();
-                }
                 match self.visit(agent, &mut visits) {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
@@ -112,7 +99,7 @@ impl Passes<'_> {
         {
             return Left::Nothing;
         }
-        let owners = owners_on(self.state, agent);
+        let (owners, is_declined) = (owners_on(self.state, agent), agent.has_decliners());
         demand.wake_takers(agent);
         // Whatever keeps a leaf from plain resources says nothing of its reservations.
         owners.iter().for_each(|owner| demand.wake_takers_under(self.state, *owner));
@@ -120,7 +107,7 @@ impl Passes<'_> {
         self.refresh_changed_leaves();
 
         let mut tries_left = usize::MAX;
-        while let Some(leaf) = self.pick_for(key, is_for_anyone, &owners) {
+        while let Some(leaf) = self.pick_for(is_declined.then_some(key), is_for_anyone, &owners) {
             self.prefetch_next_in_turn();
             if let Some(request) = self.cache.demand.request_in_turn_of(leaf) {
                 let shapes = self.cache.demand.shapes_of(request).clone();
@@ -159,7 +146,7 @@ impl Passes<'_> {
     #[inline(always)]
     fn pick_for(
         &mut self,
-        key: AgentKey,
+        declined: Option<AgentKey>,
         is_for_anyone: bool,
         owners: &[RoleKey],
     ) -> Option<LeafKey> {
@@ -169,7 +156,7 @@ impl Passes<'_> {
         }
         self.pick_one_behind().or_else(|| {
             let order = &mut self.cache.orders[self.among as usize];
-            match &self.state.agent_at(key).declines {
+            match declined.and_then(|key| self.state.agent_at(key).declines.as_ref()) {
                 None => order.pick(),
                 Some(declines) => order.pick_but(|leaf, framework| {
                     declines.decliners.contains(framework)
@@ -192,8 +179,7 @@ impl Passes<'_> {
         match candidate.unrequested_offer(self.state, agent, visits.stage) {
             Ok(possible) => {
                 let was_cut = possible.chopped.is_some();
-                self.offer_in_turn(leaf, key, possible);
-                if self.state.agent_at(key).has_offerable() {
+                if self.offer_in_turn(leaf, key, possible) == Took::Part {
                     // Charged as it is taken out, so that it is not ranked in between.
                     self.cache.orders[self.among as usize].charge(self.state, leaf, false);
                     self.step_aside(id, key, was_cut, None, visits);
