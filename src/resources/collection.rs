@@ -54,6 +54,12 @@ impl Resources {
         }
     }
 
+    /// Chopping shares them with the part that it keeps.
+    #[inline(always)]
+    pub fn prefetch_ports(&self) {
+        self.as_scalars_and_ports().and_then(|it| it.ports).into_iter().for_each(Ranges::prefetch);
+    }
+
     /// Of its sum.
     #[inline]
     pub fn name_bits(&self) -> u8 {

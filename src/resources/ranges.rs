@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Invalid, refuse};
+use crate::prefetch::{prefetch, prefetch_count};
 
 /// The first and last member of a run.
 pub type Span = (u64, u64);
@@ -42,6 +43,12 @@ impl Ranges {
         });
         let members = spans.iter().map(|(begin, end)| u128::from(end - begin) + 1).sum();
         Self(Arc::new(Counted { members, spans }))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_count(&*self.0);
+        prefetch(&*self.0);
     }
 
     pub fn spans(&self) -> &[Span] {

@@ -17,6 +17,8 @@ pub struct Candidate {
     pub leaf: LeafKey,
     pub framework: FrameworkKey,
     pub role: RoleKey,
+    /// See [`Quotas::highest`].
+    pub highest_quota: Option<RoleKey>,
     pub role_name: RoleName,
     pub minimum: Minimum,
     pub constraints: Option<Constraints>,
@@ -189,6 +191,7 @@ impl Candidate {
             leaf: key,
             framework: leaf.framework,
             role: leaf.role,
+            highest_quota: state.quotas().highest(leaf.role),
             role_name: state.role_at(leaf.role).name.clone(),
             minimum: leaf
                 .settings
@@ -330,7 +333,11 @@ impl Candidate {
             return Err(Miss::because(Reason::AgentInactive));
         }
         let pool = self.usable_pool(state, agent)?.only(Entry::is_ordinary);
-        let portion = self.quotas_for(state, &request.spec).chop(self.role, &pool, stage);
+        let portion = self.quotas_for(state, &request.spec).chop(
+            (self.role, self.highest_quota),
+            &pool,
+            stage,
+        );
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (allowed, chopped) = (portion.resources, portion.chopped);
         let mut fitting = shapes.iter().filter(|it| it.is_met_by(allowed.sum()));
@@ -378,7 +385,11 @@ impl Candidate {
         pool: &Resources,
         stage: Stage,
     ) -> Result<CandidateOffer, Miss> {
-        let portion = state.quotas().for_work(self.is_preemptible()).chop(self.role, pool, stage);
+        let portion = state.quotas().for_work(self.is_preemptible()).chop(
+            (self.role, self.highest_quota),
+            pool,
+            stage,
+        );
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (resources, chopped) = (portion.resources, portion.chopped);
         if !serves(&resources, portion.guaranteed.as_deref()) {

@@ -181,15 +181,17 @@ impl Quotas<'_> {
     }
 
     /// Chops `pool` to what quota lets the role have, and says what was cut. In the guarantee
-    /// stage, `None` means that nothing here goes towards a guarantee.
+    /// stage, `None` means that nothing here goes towards a guarantee. The caller keeps the role's
+    /// [`Self::highest`] at hand, which spares most offers a walk up the tree.
     #[inline(always)]
     pub(in crate::allocator) fn chop(
         &self,
-        role: RoleKey,
+        (role, highest): (RoleKey, Option<RoleKey>),
         pool: &Resources,
         stage: Stage,
     ) -> Option<Portion> {
-        if self.config.quotas.is_empty() || self.is_clear_of_quota(role, pool.sum()) {
+        debug_assert_eq!(highest, self.highest(role));
+        if self.config.quotas.is_empty() || self.is_clear_of_quota((role, highest), pool.sum()) {
             return (stage == Stage::Surplus).then(|| Portion::whole(pool));
         }
         self.chop_near_quota(role, pool, stage)
@@ -259,7 +261,7 @@ impl Quotas<'_> {
 
     /// For asking what would help. `freed` is the plain part of `pool` that is not free now.
     pub fn room(&self, role: RoleKey, pool: &Resources, freed: &Quantities) -> QuotaRoom {
-        let chop = |stage| self.chop(role, pool, stage);
+        let chop = |stage| self.chop((role, self.highest(role)), pool, stage);
         let portion = chop(Stage::Guarantee).or_else(|| chop(Stage::Surplus));
         let (chopped, cut) = portion.map(|it| (it.resources, it.chopped)).unwrap_or_default();
         let required = self.required_headroom();
@@ -282,11 +284,24 @@ impl Quotas<'_> {
     }
 
     /// A quick way to tell that nothing would be cut: nobody is owed anything, and no limit is near.
-    fn is_clear_of_quota(&self, role: RoleKey, wanted: &Quantities) -> bool {
-        let has_room = |(_, node): (_, &Role)| {
-            node.quota.as_ref().is_none_or(|quota| quota.limits.allow_both(node.consumed(), wanted))
-        };
-        self.roles.guarantee_sums.owed_below.is_empty() && self.roles.path(role).all(has_room)
+    #[inline]
+    fn is_clear_of_quota(
+        &self,
+        (role, highest): (RoleKey, Option<RoleKey>),
+        wanted: &Quantities,
+    ) -> bool {
+        if !self.roles.guarantee_sums.owed_below.is_empty() {
+            return false;
+        }
+        for (key, node) in self.roles.path(role) {
+            if node.quota.as_ref().is_some_and(|it| !it.limits.allow_both(node.consumed(), wanted))
+            {
+                return false;
+            } else if highest.is_none_or(|highest| highest == key) {
+                break;
+            }
+        }
+        true
     }
 
     /// Uses up `room`, which must have only what is plain.

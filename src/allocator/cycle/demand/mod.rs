@@ -66,7 +66,6 @@ pub struct Wants {
     /// Highest priority first, and then oldest first.
     awake_requests: BTreeMap<(Reverse<Priority>, u64, RequestName), WantId>,
     nearest_quota: Option<RoleKey>,
-    highest_quota: Option<RoleKey>,
 }
 
 #[derive(Default)]
@@ -390,7 +389,6 @@ impl Wants {
     fn new(state: &ClusterState, candidate: Candidate) -> Self {
         Self {
             nearest_quota: state.quotas().nearest(candidate.role),
-            highest_quota: state.quotas().highest(candidate.role),
             candidate,
             unrequested: None,
             requests: FxHashSet::default(),

@@ -65,7 +65,7 @@ impl Demand {
     /// Notes that the want might have had more, had quota allowed more than `allowed`.
     pub fn wait_for_quota(&mut self, id: WantId, allowed: Quantities, retry: Retry) {
         let Some(wants) = self.of_leaf(self.wants[id].leaf) else { return };
-        let list = list_of(wants.highest_quota.map(RoleKey::slot));
+        let list = list_of(wants.candidate.highest_quota.map(RoleKey::slot));
         let QuotaWaits { by_role, in_use, may_follow_offers, .. } = &mut self.quota_waits;
         *may_follow_offers |= retry > Retry::IfAllowedMore;
         let Some(wait) = &mut self.wants[id].wait else {

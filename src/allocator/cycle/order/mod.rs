@@ -157,6 +157,7 @@ impl Order {
         let Contender { leaf, role, node, .. } =
             rivals.child(rivals.queue.likely_second()?).picked?;
         prefetch(&self.nodes[node as usize]);
+        self.seats.get(leaf.slot()).into_iter().for_each(prefetch);
         state.leaf_table().prefetch_start(leaf, Leaf::HOT_BYTES);
         state.role_tree().table.rows.prefetch_start(role, Role::HOT_BYTES);
         Some(leaf)

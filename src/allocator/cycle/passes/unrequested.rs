@@ -49,7 +49,7 @@ impl Passes<'_> {
             self.state.agent_table().rows.prefetch_ahead(agents, at, Agent::prefetch_free);
             self.enqueue(&mut batches, *agent, minimum);
         }
-        let mut has_begun = false;
+        let (mut has_begun, mut has_left_some) = (false, false);
         while let Some((key, batch)) = batches.pop(&mut self.random) {
             if !std::mem::replace(&mut has_begun, true) {
                 self.use_order(among);
@@ -61,7 +61,13 @@ impl Passes<'_> {
                 Visits { key, batch, stage, minimum, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
                 self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
-                match self.visit(agent, &mut visits) {
+                // Roles tend to reach their limits together, so the next may be chopped too.
+                if has_left_some && let Some(next) = agents.get(at + 1) {
+                    self.state.agent_at(*next).free.prefetch_ports();
+                }
+                let left = self.visit(agent, &mut visits);
+                has_left_some |= !matches!(left, Left::Nothing);
+                match left {
                     Left::Nothing => {}
                     Left::Unwanted => remaining.push(agent),
                     Left::ForAnotherBatch => self.enqueue(&mut batches, agent, minimum),
