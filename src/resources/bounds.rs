@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::{Amount, Name, Quantities};
+use super::{Amount, Name, Quantities, WELL_KNOWN};
 
 /// Limits or guarantees. Unlike in [`Quantities`], an absent name is not the same as zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -51,10 +51,13 @@ impl Bounds {
     /// The same, of their sum. With custom names, adding them up would allocate.
     #[inline]
     pub fn allow_both(&self, one: &Quantities, other: &Quantities) -> bool {
-        match one.is_well_known() && other.is_well_known() {
-            true => self.allow(&one.plus(other)),
-            false => self.iter().all(|(name, most)| one.get(name) + other.get(name) <= most),
+        if !self.named.is_well_known() || !self.quantities.is_well_known() {
+            return self.iter().all(|(name, most)| one.get(name) + other.get(name) <= most);
         }
+        let [one, other, most, named] =
+            [one, other, &self.quantities, &self.named].map(Quantities::well_known);
+        (0..WELL_KNOWN)
+            .all(|slot| one[slot].saturating_add(other[slot]) <= most[slot] || named[slot] == 0)
     }
 
     /// Lowers `quantities` to these amounts, name by name.
