@@ -187,19 +187,31 @@ impl Quantities {
         self.slots = std::array::from_fn(|slot| self.slots[slot].min(bound(slot)));
     }
 
-    /// How many times this holds `part`, going only by the names that `counts` passes. Infinite if `part`
-    /// has none of those.
+    /// What the largest multiple of `part` that fits would leave, as an estimate. A name that this
+    /// lacks is no obstacle unless it `is_needed`. `None` if no name of `part` sets a bound.
     #[inline]
-    pub fn least_ratio_to(&self, part: &Self, counts: impl Fn(&Name) -> bool) -> f64 {
-        let slots = (0..WELL_KNOWN).filter(|slot| part.slots[*slot] > 0 && counts(&SLOTS[*slot]));
-        let of_slots = slots.map(|slot| float(self.slots[slot]) / float(part.slots[slot]));
-        let others = part.others().filter(|(name, _)| counts(name));
-        let of_others = others.map(|(name, amount)| self.get(name).to_f64() / amount.to_f64());
-        of_slots.fold(f64::INFINITY, f64::min).min(of_others.fold(f64::INFINITY, f64::min))
+    pub fn left_by_multiple_of(
+        &self,
+        part: &Self,
+        is_needed: impl Fn(&Name) -> bool,
+    ) -> Option<Self> {
+        let mut least = f64::INFINITY;
+        let mut bound_by = |name: &Name, ratio: f64| {
+            if ratio < least && (ratio > 0.0 || is_needed(name)) {
+                least = ratio;
+            }
+        };
+        for slot in (0..WELL_KNOWN).filter(|slot| part.slots[*slot] > 0) {
+            bound_by(&SLOTS[slot], float(self.slots[slot]) / float(part.slots[slot]));
+        }
+        for (name, amount) in part.others() {
+            bound_by(name, self.get(name).to_f64() / amount.to_f64());
+        }
+        least.is_finite().then(|| self.less(&part.times(least)))
     }
 
     /// For estimates, since it goes through floats.
-    #[inline]
+    #[inline(always)]
     pub fn times(&self, factor: f64) -> Self {
         let scaled = |thousandths: f64| ((thousandths * factor + 0.5) as i64).max(0) as u64;
         let mut product = Self { slots: self.slots.map(|slot| scaled(float(slot))), rest: None };

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use crate::allocator::quota::Portion;
 use crate::allocator::{
     Agent, AgentKey, Answered, Chopped, ClusterState, Constraints, Filter, FrameworkKey, Hidden,
     LeafKey, Offer, Policy, Quotas, Reason, Request, RequestName, RequestSpec, RoleKey,
@@ -61,7 +62,7 @@ impl CandidateOffer {
             agent,
             resources,
             chopped,
-            unusable: Default::default(),
+            unusable: None,
             request,
             terms,
             created_at,
@@ -135,6 +136,12 @@ impl Candidate {
             Some(request) => self.quotas_for(state, request),
             None => state.quotas().for_work(self.is_preemptible()),
         }
+    }
+
+    /// See [`Quotas::chop`].
+    #[inline(always)]
+    pub(super) fn chop(&self, quotas: &Quotas, pool: &Resources, stage: Stage) -> Option<Portion> {
+        quotas.chop((self.role, self.highest_quota), pool, stage)
     }
 
     /// What the request could have of `pool` on the agent, before quota.
@@ -332,12 +339,11 @@ impl Candidate {
         if !agent.spec.has_time_for(&request.spec, state.now()) {
             return Err(Miss::because(Reason::AgentInactive));
         }
-        let pool = self.usable_pool(state, agent)?.only(Entry::is_ordinary);
-        let portion = self.quotas_for(state, &request.spec).chop(
-            (self.role, self.highest_quota),
-            &pool,
-            stage,
-        );
+        let mut pool = self.usable_pool(state, agent)?;
+        if !pool.is_simple() {
+            pool = Cow::Owned(pool.only(Entry::is_ordinary));
+        }
+        let portion = self.chop(&self.quotas_for(state, &request.spec), &pool, stage);
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (allowed, chopped) = (portion.resources, portion.chopped);
         let mut fitting = shapes.iter().filter(|it| it.is_met_by(allowed.sum()));
@@ -385,11 +391,7 @@ impl Candidate {
         pool: &Resources,
         stage: Stage,
     ) -> Result<CandidateOffer, Miss> {
-        let portion = state.quotas().for_work(self.is_preemptible()).chop(
-            (self.role, self.highest_quota),
-            pool,
-            stage,
-        );
+        let portion = self.chop(&state.quotas().for_work(self.is_preemptible()), pool, stage);
         let portion = portion.ok_or(Miss::because(Reason::NoDemand))?;
         let (resources, chopped) = (portion.resources, portion.chopped);
         if !serves(&resources, portion.guaranteed.as_deref()) {

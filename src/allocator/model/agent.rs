@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{
-    AgentClaims, AgentId, ClaimPart, ClaimRank, Decliner, Declines, Drain, DrainStage,
-    FrameworkKey, LeafKey, Period, Runner, TaskState, Time, TrackedTask, Uptime, VolumeFolder,
-    Withheld,
+    AgentClaims, AgentId, ClaimPart, ClaimRank, DeclineSummary, Decliner, Declines, Drain,
+    DrainStage, FrameworkKey, LeafKey, Period, Runner, TaskState, Time, TrackedTask, Uptime,
+    VolumeFolder, Withheld,
 };
 use crate::allocator::table::Row;
 use crate::prefetch::{prefetch, prefetch_count};
@@ -73,6 +73,7 @@ pub struct Agent {
     pub scarcity: Scarcity,
     pub is_open: bool,
     pub declines: Option<Arc<Declines>>,
+    pub decline_summary: DeclineSummary,
     /// Why `free` was left free by the last cycle that looked.
     pub withheld: Option<Arc<Withheld>>,
 }
@@ -126,7 +127,8 @@ impl Row for Agent {
     #[inline(always)]
     fn prefetch_parts(&self) {
         prefetch_count(&*self.details);
-        self.prefetch_free();
+        self.free.prefetch();
+        self.prefetch_declines();
     }
 }
 
@@ -222,14 +224,13 @@ impl Agent {
             has_shared_volumes: false,
             scarcity: Scarcity::default(),
             declines: None,
+            decline_summary: DeclineSummary::default(),
             withheld: None,
         }
     }
 
-    /// What is free, and who has declined it.
     #[inline(always)]
-    pub fn prefetch_free(&self) {
-        self.free.prefetch();
+    pub fn prefetch_declines(&self) {
         self.declines.as_deref().into_iter().for_each(prefetch);
     }
 
@@ -334,7 +335,7 @@ impl Agent {
 
     #[inline]
     pub fn has_decliners(&self) -> bool {
-        self.declines.as_ref().is_some_and(|declines| !declines.decliners.is_empty())
+        self.decline_summary.has_decliners
     }
 
     #[inline]

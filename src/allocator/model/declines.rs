@@ -13,6 +13,14 @@ pub struct Declines {
     pub decliners: Decliners,
 }
 
+/// What an agent's own row says of its [`Declines`], which spares a cycle most looks at those.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DeclineSummary {
+    /// How many have a filter, or else the most that fits.
+    filtered_leaves: u16,
+    pub has_decliners: bool,
+}
+
 /// Blocks any offer to `leaf` that `resources` contains.
 #[derive(Clone, Debug)]
 pub struct Filter {
@@ -45,6 +53,23 @@ pub struct Decliners {
     /// Longest ago first, one for each framework.
     list: Vec<Decliner>,
     frameworks: KeySet<Framework>,
+}
+
+impl Declines {
+    pub fn summary(&self) -> DeclineSummary {
+        DeclineSummary {
+            filtered_leaves: self.filters.leaves.len().try_into().unwrap_or(u16::MAX),
+            has_decliners: !self.decliners.is_empty(),
+        }
+    }
+}
+
+impl DeclineSummary {
+    /// Whether so many leaves might each have a filter.
+    #[inline]
+    pub fn might_filter(self, leaves: usize) -> bool {
+        usize::from(self.filtered_leaves) >= leaves.min(u16::MAX.into())
+    }
 }
 
 impl Filters {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AgentKey, LeafKey, OfferId, Period, RequestName, SharedTerms, Time};
-use crate::allocator::table::{Empty, Sparse};
+use crate::allocator::table::Empty;
 use crate::resources::{Name, Quantities, Resources};
 
 /// How long a decline filters, unless it says otherwise.
@@ -17,7 +17,7 @@ pub struct Offer {
     pub resources: Resources,
     pub chopped: Option<Box<Chopped>>,
     /// The part that its leaf is unlikely to use, which `hdrf` leaves out of its share.
-    pub unusable: Sparse<Quantities>,
+    pub unusable: Option<Box<Quantities>>,
     pub request: Option<Box<Answered>>,
     pub terms: SharedTerms,
     pub created_at: Time,

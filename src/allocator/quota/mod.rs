@@ -17,7 +17,7 @@ mod gpu_reserve;
 mod lending;
 
 pub use self::checks::{Risk, check_within_limits};
-pub use self::chopping::{QuotaRoom, Stage};
+pub use self::chopping::{Portion, QuotaRoom, Stage};
 pub use self::gpu_reserve::GpuReserve;
 use super::model::{Config, RoleTree, Totals};
 

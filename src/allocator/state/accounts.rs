@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use imbl::{OrdMap, OrdSet};
 
-use crate::allocator::{AgentKey, ClusterState, FrameworkKey, LeafKey, Role, RoleKey, Usage};
+use crate::allocator::table::Sparse;
+use crate::allocator::{
+    AgentKey, ClusterState, FrameworkKey, LeafKey, Offer, Role, RoleKey, Usage,
+};
 use crate::resources::{Entry, Quantities, Resources};
 
 /// The greater one wins where a shared volume is held both ways.
@@ -62,15 +65,36 @@ impl Sign {
 }
 
 /// One change to an account.
-struct Posting<'a> {
-    sign: Sign,
+#[derive(Clone, Copy)]
+pub struct Posting<'a> {
+    pub sign: Sign,
     holding: Holding,
-    resources: &'a Resources,
+    pub resources: &'a Resources,
+    /// See [`Offer::unusable`].
+    unusable: Option<&'a Quantities>,
 }
 
-impl Posting<'_> {
+impl<'a> Posting<'a> {
+    #[inline]
+    pub fn new(sign: Sign, holding: Holding, resources: &'a Resources) -> Self {
+        Self { sign, holding, resources, unusable: None }
+    }
+
+    #[inline]
+    pub fn of_offer(sign: Sign, offer: &'a Offer) -> Self {
+        let unusable = offer.unusable.as_deref();
+        Self { sign, holding: Holding::Offered, resources: &offer.resources, unusable }
+    }
+
     #[inline(always)]
-    fn to_usage(&self, usage: &mut Usage) {
+    fn to_unusable(self, sum: &mut Sparse<Quantities>) {
+        if let Some(amounts) = self.unusable {
+            self.sign.apply(sum, amounts);
+        }
+    }
+
+    #[inline(always)]
+    fn to_usage(self, usage: &mut Usage) {
         self.sign.apply(&mut usage.held, self.resources.sum());
         let part = match self.holding {
             Holding::Offered => return,
@@ -81,38 +105,35 @@ impl Posting<'_> {
     }
 
     #[inline(always)]
-    fn to_subtree(&self, role: &mut Role) {
+    fn to_subtree(self, role: &mut Role) {
         if role.keeps_consumed_apart() || !self.resources.is_simple() {
             self.to_consumed(role);
         }
         self.to_usage(&mut role.subtree.usage);
+        self.to_unusable(&mut role.subtree.unusable);
     }
 
     #[inline(never)]
-    fn to_consumed(&self, role: &mut Role) {
+    fn to_consumed(self, role: &mut Role) {
         let counted = self.resources.sum_of(|entry| role.is_charged_for(entry));
         self.sign.apply(role.consumed_mut(), &counted);
     }
 }
 
 impl ClusterState {
-    /// Posts all but the shared volumes of `resources`, and counts a new offer for the tie-break.
-    /// Offers reach the accounts of frameworks and the cluster by [`Self::post_offered`].
+    /// Posts all but the shared volumes, and counts a new offer for the tie-break.
+    /// Offers reach the accounts of frameworks and the cluster at the end of their cycle.
     #[inline(always)]
-    pub(super) fn post(
-        &mut self,
-        sign: Sign,
-        holding: Holding,
-        leaf: LeafKey,
-        resources: &Resources,
-    ) {
-        let posting = Posting { sign, holding, resources: &resources.exclusive() };
+    pub(super) fn post(&mut self, posting: Posting, leaf: LeafKey) {
+        let posting @ Posting { sign, holding, .. } =
+            Posting { resources: &posting.resources.exclusive(), ..posting };
         let allocations = u64::from(sign == Sign::Plus && holding == Holding::Offered);
         let dirty = &mut self.between_cycles.dirty;
         dirty.holders.insert(leaf.slot());
         let leaf = &mut self.leaves[leaf];
         leaf.allocations += allocations;
         posting.to_usage(&mut leaf.usage);
+        posting.to_unusable(&mut leaf.unusable);
         if holding == Holding::Allocated {
             posting.to_usage(&mut self.frameworks[leaf.framework].usage);
             posting.to_usage(&mut self.totals.usage);
@@ -126,6 +147,7 @@ impl ClusterState {
                 && let Some(own) = node.own_mut()
             {
                 posting.to_usage(&mut own.usage);
+                posting.to_unusable(&mut own.unusable);
                 own.allocations += allocations;
             }
             node.subtree.allocations += allocations;
@@ -136,22 +158,6 @@ impl ClusterState {
         if has_guarantees {
             self.roles.update_owed(role);
         }
-    }
-
-    /// Posts amounts that are in offers, and not in shared volumes.
-    pub(super) fn post_offered(&mut self, sign: Sign, key: FrameworkKey, amounts: &Quantities) {
-        sign.apply(&mut self.frameworks[key].usage.held, amounts);
-        sign.apply(&mut self.totals.usage.held, amounts);
-    }
-
-    /// Posts the part of an offer that its leaf is unlikely to use.
-    pub(super) fn post_unusable(&mut self, sign: Sign, leaf: LeafKey, amounts: &Quantities) {
-        let leaf = &mut self.leaves[leaf];
-        sign.apply(&mut leaf.unusable, amounts);
-        if let Some(own) = self.roles.table[leaf.role].own_mut() {
-            sign.apply(&mut own.unusable, amounts);
-        }
-        self.roles.edit_path(leaf.role, |node| sign.apply(&mut node.subtree.unusable, amounts));
     }
 
     pub(super) fn mark_path(&mut self, role: RoleKey) {
@@ -188,7 +194,7 @@ impl ClusterState {
         for (volume, holders) in volumes {
             let resources = &Resources::from(volume);
             for (holder, holding) in holders {
-                let posting = Posting { sign, holding, resources };
+                let posting = Posting::new(sign, holding, resources);
                 match holder {
                     Holder::Cluster => posting.to_usage(&mut self.totals.usage),
                     Holder::Framework(key) => posting.to_usage(&mut self.frameworks[key].usage),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Timer;
-use super::accounts::{Holding, Sign};
+use super::accounts::{Posting, Sign};
 use crate::allocator::{
     Agent, AgentKey, AgentSpec, ClusterState, LeafKey, Mode, OfferOutcome, Record, Scarcity,
     TaskEvent, Time, Totals, Withheld,
@@ -159,34 +159,32 @@ impl ClusterState {
         }
     }
 
-    /// Moves `resources` between an agent's free pool and a leaf. `relink` adds or removes the
+    /// Moves resources between an agent's free pool and a leaf. `relink` adds or removes the
     /// task or offer itself.
     #[inline]
     pub(super) fn transfer(
         &mut self,
-        posting: (Sign, Holding),
+        posting: Posting,
         place: (AgentKey, LeafKey),
-        resources: &Resources,
         relink: impl FnOnce(&mut Self),
     ) {
-        let (transfer, _) = self.begin_transfer(posting, place, resources);
+        let (transfer, _) = self.begin_transfer(posting, place);
         relink(self);
         self.end_transfer(transfer);
     }
 
-    /// The part of a transfer that needs `resources`, which the task or offer may then take along.
+    /// The part of a transfer that needs the resources, which the task or offer may then take along.
     #[inline(always)]
     pub(super) fn begin_transfer(
         &mut self,
-        (sign, holding): (Sign, Holding),
+        posting @ Posting { sign, resources, .. }: Posting,
         (key, leaf): (AgentKey, LeafKey),
-        resources: &Resources,
     ) -> (Transfer, &mut Agent) {
         let has_shared = resources.has_shared();
         if has_shared {
             self.post_shared(Sign::Minus, key);
         }
-        self.post(sign, holding, leaf, resources);
+        self.post(posting, leaf);
         let agent = &mut self.agents[key];
         let free = match sign {
             _ if has_shared || agent.overcommitted => None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::accounts::{Holding, Sign};
+use super::accounts::{Holding, Posting, Sign};
 use crate::allocator::*;
 use crate::resources::{Entry, Quantities, Resources};
 
@@ -155,7 +155,7 @@ impl ClusterState {
     fn post_claim(&mut self, sign: Sign, PlacedClaim { claim, leaf, .. }: &PlacedClaim) {
         let amounts = claim.quantities();
         let entries = amounts.iter().map(|(name, amount)| Entry::scalar(name, amount));
-        self.post(sign, Holding::Claimed, *leaf, &Resources::from_iter(entries));
+        self.post(Posting::new(sign, Holding::Claimed, &Resources::from_iter(entries)), *leaf);
         let framework = &mut self.frameworks[self.leaves[*leaf].framework];
         if let Some(request) = framework.request_mut(&claim.request) {
             match sign {

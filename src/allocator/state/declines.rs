@@ -71,8 +71,10 @@ impl ClusterState {
     /// Puts the leaf's framework last among those that have declined this agent.
     pub(in crate::allocator) fn rank_as_decliner(&mut self, agent: AgentKey, leaf: LeafKey) {
         let decliner = Decliner { framework: self.leaves[leaf].framework, leaf };
-        let declines = Arc::make_mut(self.agents[agent].declines.get_or_insert_default());
+        let agent = &mut self.agents[agent];
+        let declines = Arc::make_mut(agent.declines.get_or_insert_default());
         declines.decliners.put_last(decliner, |old| self.frameworks.rows.get(old).is_some());
+        agent.decline_summary = declines.summary();
     }
 
     pub(super) fn forget_decliners(&mut self, agent: AgentKey) {
@@ -93,15 +95,16 @@ impl ClusterState {
         self.mark_agent(agent);
     }
 
-    /// Keeps the agent's filter timer in step.
+    /// Keeps the agent's filter timer and summary in step.
     fn edit_declines(&mut self, agent: AgentKey, edit: impl FnOnce(&mut Declines)) {
-        let slot = &mut self.agents[agent].declines;
-        let declines = Arc::make_mut(slot.get_or_insert_default());
+        let row = &mut self.agents[agent];
+        let declines = Arc::make_mut(row.declines.get_or_insert_default());
         let armed = declines.filters.first_end();
         edit(declines);
+        row.decline_summary = declines.summary();
         let due = declines.filters.first_end();
         if due.is_none() && declines.decliners.is_empty() {
-            *slot = None;
+            row.declines = None;
         }
         if due != armed {
             if let Some(armed) = armed {

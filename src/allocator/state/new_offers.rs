@@ -4,7 +4,6 @@
 
 use smallvec::SmallVec;
 
-use super::accounts::Sign;
 use crate::allocator::table::SlotSet;
 use crate::allocator::{ClusterState, Event, FrameworkKey, Leaf, Offer, Report, RoleKey};
 use crate::prefetch::{AHEAD, prefetch};
@@ -48,8 +47,10 @@ impl ClusterState {
                 cuts.take(AHEAD).for_each(prefetch);
             }
             self.count_for_role(tally, report, &mut rows);
-            self.post_offered(Sign::Plus, tally.framework, &tally.offered);
-            self.frameworks[tally.framework].offers.reserve(tally.offers);
+            let framework = &mut self.frameworks[tally.framework];
+            framework.offers.reserve(tally.offers);
+            framework.usage.held += &tally.offered;
+            self.totals.usage.held += &tally.offered;
             served.insert(tally.framework.slot());
         }
         self.announce_offers_to(&served);

@@ -1,6 +1,6 @@
 //! Opening and closing offers.
 
-use super::accounts::{Holding, Sign};
+use super::accounts::{Holding, Posting, Sign};
 use crate::allocator::{ClusterState, Event, Gang, Offer, OfferOutcome};
 use crate::resources::Resources;
 
@@ -11,15 +11,11 @@ impl ClusterState {
     pub(in crate::allocator) fn open_offer(&mut self, offer: Offer) {
         self.next_offer += 1;
         let (serial, place @ (_, leaf)) = (offer.id.serial, (offer.agent, offer.leaf));
-        if !offer.unusable.is_empty() {
-            self.post_unusable(Sign::Plus, leaf, &offer.unusable);
-        }
         if let Some(request) = &offer.request {
             self.note_requested_offer(self.leaves[leaf].framework, &request.name);
         }
         self.post_offer_as_backing(Sign::Plus, &offer, &offer.resources);
-        let (transfer, agent) =
-            self.begin_transfer((Sign::Plus, Holding::Offered), place, &offer.resources);
+        let (transfer, agent) = self.begin_transfer(Posting::of_offer(Sign::Plus, &offer), place);
         agent.offers.push(serial);
         self.offers.push(serial, offer);
         self.end_transfer(transfer);
@@ -29,7 +25,7 @@ impl ClusterState {
     pub(in crate::allocator) fn grow_offer(&mut self, grown: Offer, addition: &Resources) {
         let place = (grown.agent, grown.leaf);
         self.post_offer_as_backing(Sign::Plus, &grown, addition);
-        self.transfer((Sign::Plus, Holding::Offered), place, addition, |state| {
+        self.transfer(Posting::new(Sign::Plus, Holding::Offered, addition), place, |state| {
             if let Some(offer) = state.offers.get_mut(grown.id.serial) {
                 *offer = grown;
             }
@@ -53,24 +49,19 @@ impl ClusterState {
         let Some(offer) = self.offers.get(serial).cloned() else { return };
         let leaf = &self.leaves[offer.leaf];
         let (framework, role) = (leaf.framework, leaf.role);
-        self.transfer(
-            (Sign::Minus, Holding::Offered),
-            (offer.agent, offer.leaf),
-            &offer.resources,
-            |state| {
-                state.offers.remove(serial);
-                let on_agent = &mut state.agents[offer.agent].offers;
-                if let Ok(at) = on_agent.binary_search(&serial) {
-                    on_agent.remove(at);
-                }
-            },
-        );
+        self.transfer(Posting::of_offer(Sign::Minus, &offer), (offer.agent, offer.leaf), |state| {
+            state.offers.remove(serial);
+            let on_agent = &mut state.agents[offer.agent].offers;
+            if let Ok(at) = on_agent.binary_search(&serial) {
+                on_agent.remove(at);
+            }
+        });
         if serial < self.first_new_offer {
-            self.frameworks[framework].offers.remove(serial);
-            self.post_offered(Sign::Minus, framework, offer.resources.exclusive().sum());
-        }
-        if !offer.unusable.is_empty() {
-            self.post_unusable(Sign::Minus, offer.leaf, &offer.unusable);
+            let offered = offer.resources.exclusive();
+            let receiver = &mut self.frameworks[framework];
+            receiver.offers.remove(serial);
+            receiver.usage.held -= offered.sum();
+            self.totals.usage.held -= offered.sum();
         }
         self.post_offer_as_backing(Sign::Minus, &offer, &offer.resources);
         if offer.terms.is_backfilled {

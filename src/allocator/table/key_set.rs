@@ -12,6 +12,7 @@ type Block = u64;
 pub struct KeySet<T> {
     /// Sorted by block. No word is zero.
     words: SmallVec<[(Block, u64); 4]>,
+    len: usize,
     row: PhantomData<fn() -> T>,
 }
 
@@ -22,8 +23,12 @@ impl<T> KeySet<T> {
         self.word(block) & bit != 0
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.words.is_empty()
+        self.len == 0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Key<T>> {
@@ -39,16 +44,18 @@ impl<T> KeySet<T> {
     }
 
     pub fn insert(&mut self, key: Key<T>) {
+        self.len += usize::from(!self.contains(key));
         let (block, bit) = place(key);
-        match self.find(block) {
+        match find(&self.words, block) {
             Ok(at) => self.words[at].1 |= bit,
             Err(at) => self.words.insert(at, (block, bit)),
         }
     }
 
     pub fn remove(&mut self, key: Key<T>) {
+        self.len -= usize::from(self.contains(key));
         let (block, bit) = place(key);
-        let Ok(at) = self.find(block) else { return };
+        let Ok(at) = find(&self.words, block) else { return };
         self.words[at].1 &= !bit;
         if self.words[at].1 == 0 {
             self.words.remove(at);
@@ -57,17 +64,18 @@ impl<T> KeySet<T> {
 
     #[inline]
     fn word(&self, block: Block) -> u64 {
-        self.find(block).map_or(0, |at| self.words[at].1)
+        let words = self.words.as_slice();
+        find(words, block).map_or(0, |at| words[at].1)
     }
+}
 
-    #[inline]
-    fn find(&self, block: Block) -> Result<usize, usize> {
-        // Most sets have a word for each block from their first on.
-        let likely = block.wrapping_sub(self.words.first().map_or(0, |(first, _)| *first)) as usize;
-        match self.words.get(likely) {
-            Some((there, _)) if *there == block => Ok(likely),
-            _ => self.words.binary_search_by_key(&block, |(block, _)| *block),
-        }
+#[inline]
+fn find(words: &[(Block, u64)], block: Block) -> Result<usize, usize> {
+    // Most sets have a word for each block from their first on.
+    let likely = block.wrapping_sub(words.first().map_or(0, |(first, _)| *first)) as usize;
+    match words.get(likely) {
+        Some((there, _)) if *there == block => Ok(likely),
+        _ => words.binary_search_by_key(&block, |(block, _)| *block),
     }
 }
 
@@ -81,12 +89,12 @@ fn place<T>(key: Key<T>) -> (Block, u64) {
 
 impl<T> Default for KeySet<T> {
     fn default() -> Self {
-        Self { words: SmallVec::new(), row: PhantomData }
+        Self { words: SmallVec::new(), len: 0, row: PhantomData }
     }
 }
 
 impl<T> Clone for KeySet<T> {
     fn clone(&self) -> Self {
-        Self { words: self.words.clone(), row: PhantomData }
+        Self { words: self.words.clone(), ..*self }
     }
 }

@@ -51,7 +51,9 @@ struct Cell<T> {
 }
 
 type Chunk<T> = [Option<Cell<T>>; CHUNK_ROWS];
-type Page<T> = [Option<Arc<Chunk<T>>>; PAGE_CHUNKS];
+
+/// Chunks that have never had a row are all the same empty one.
+struct Page<T>([Arc<Chunk<T>>; PAGE_CHUNKS]);
 
 /// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
 pub struct Slab<T> {
@@ -108,7 +110,7 @@ impl<T: Row> Slab<T> {
     #[inline(always)]
     pub fn prefetch_start(&self, key: Key<T>, bytes: usize) {
         let (page, chunk, cell) = place(key.slot());
-        if let Some(chunk) = self.pages.get(page).and_then(|page| page[chunk].as_ref()) {
+        if let Some(chunk) = self.pages.get(page).map(|page| &page.0[chunk]) {
             prefetch_count(&**chunk);
             prefetch_start(&chunk[cell], offset_of!(Cell<T>, value) + bytes);
         }
@@ -129,7 +131,7 @@ impl<T: Row> Slab<T> {
     #[inline]
     pub fn at(&self, slot: usize) -> Option<(Key<T>, &T)> {
         let (page, chunk, cell) = place(slot);
-        let row = self.pages.get(page)?[chunk].as_ref()?[cell].as_ref()?;
+        let row = self.pages.get(page)?.0[chunk][cell].as_ref()?;
         Some((row.key, &row.value))
     }
 
@@ -142,7 +144,8 @@ impl<T: Row> Slab<T> {
             }
         };
         if place(key.slot()).0 == self.pages.len() {
-            self.pages.push(Arc::default());
+            let empty = Arc::new(std::array::from_fn(|_| None));
+            self.pages.push(Arc::new(Page(std::array::from_fn(|_| empty.clone()))));
         }
         *self.cell(key) = Some(Cell { key, value });
         key
@@ -157,44 +160,35 @@ impl<T: Row> Slab<T> {
 
     /// In slot order.
     pub fn iter(&self) -> impl Iterator<Item = (Key<T>, &T)> {
-        let chunks = self.pages.iter().flat_map(|page| page.iter().flatten());
+        let in_use = self.slots().div_ceil(CHUNK_ROWS);
+        let chunks = self.pages.iter().flat_map(|page| &page.0).take(in_use);
         chunks.flat_map(|chunk| chunk.iter().flatten()).map(|row| (row.key, &row.value))
     }
 
     #[inline(always)]
     fn cell(&mut self, key: Key<T>) -> &mut Option<Cell<T>> {
         let (page, chunk, cell) = place(key.slot());
-        let chunk = &mut unshared(&mut self.pages[page])[chunk];
-        if !chunk.as_ref().is_some_and(Arc::is_unique) {
-            *chunk = Some(copy_of(chunk.as_deref()));
+        let chunk = &mut Arc::make_mut(&mut self.pages[page]).0[chunk];
+        if !chunk.is_unique() {
+            unshare(chunk);
         }
-        &mut chunk.as_mut().and_then(Arc::get_mut).expect("it is unique")[cell]
+        &mut Arc::get_mut(chunk).expect("it is unique")[cell]
     }
-}
-
-/// [`Arc::make_mut`], with the copying kept out of the callers, whose stack frames it would swell.
-#[inline(always)]
-fn unshared<T: Clone>(arc: &mut Arc<T>) -> &mut T {
-    #[inline(never)]
-    fn copy<T: Clone>(arc: &mut Arc<T>) -> &mut T {
-        Arc::make_mut(arc)
-    }
-    if arc.is_unique() { Arc::get_mut(arc).expect("it is unique") } else { copy(arc) }
 }
 
 /// Row by row, since a whole chunk would be put together on the stack and copied again.
 #[inline(never)]
-fn copy_of<T: Row>(chunk: Option<&Chunk<T>>) -> Arc<Chunk<T>> {
-    chunk.into_iter().flatten().flatten().for_each(|row| row.value.prefetch_parts());
+fn unshare<T: Row>(chunk: &mut Arc<Chunk<T>>) {
+    chunk.iter().flatten().for_each(|row| row.value.prefetch_parts());
     let mut copy = UniqueArc::<Chunk<T>>::new(std::array::from_fn(|_| None));
-    for (cell, row) in copy.iter_mut().zip(chunk.into_iter().flatten()) {
+    for (cell, row) in copy.iter_mut().zip(chunk.iter()) {
         if let Some(row) = row {
             // An assignment would first try to drop what is there.
             cell.get_or_insert_with(|| row.clone());
         }
     }
     prefetch_next_allocation(&*copy);
-    copy.shareable()
+    *chunk = copy.shareable();
 }
 
 impl<T: Row> Index<Key<T>> for Slab<T> {
@@ -285,6 +279,14 @@ impl<T> Default for Slab<T> {
 impl<T> Clone for Slab<T> {
     fn clone(&self) -> Self {
         Self { pages: self.pages.clone(), vacant: self.vacant.clone(), slots: self.slots }
+    }
+}
+
+impl<T> Clone for Page<T> {
+    /// Out of line, or it would swell every write.
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
     }
 }
 

@@ -26,12 +26,6 @@ impl Sparse<Quantities> {
     }
 }
 
-impl From<Quantities> for Sparse<Quantities> {
-    fn from(amounts: Quantities) -> Self {
-        Self((!amounts.is_empty()).then(|| Arc::new(amounts)))
-    }
-}
-
 impl<T: Empty> Deref for Sparse<T> {
     type Target = T;
 
@@ -44,7 +38,7 @@ impl<T: Empty> Deref for Sparse<T> {
 impl<T: Empty> DerefMut for Sparse<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        super::unshared(self.0.get_or_insert_with(|| Arc::new(T::EMPTY.clone())))
+        Arc::make_mut(self.0.get_or_insert_with(|| Arc::new(T::EMPTY.clone())))
     }
 }
 

@@ -68,6 +68,13 @@ fn a_key_set_tells_apart_keys_of_one_slot() {
             model.remove(&key);
         }
         assert_eq!((before.is_subset(&set), set.is_subset(&before)), (is_added, !is_added));
+        // A second time changes nothing.
+        if is_added {
+            set.insert(key)
+        } else {
+            set.remove(key)
+        }
+        assert_eq!(set.len(), model.len());
     }
     assert_eq!(set.iter().collect::<BTreeSet<_>>(), model);
     model.into_iter().for_each(|key| set.remove(key));

@@ -78,7 +78,8 @@ pub struct Demand {
     by_role: Option<priorities::ByRole>,
     /// The leaves that take unrequested offers.
     takers: KeySet<Leaf>,
-    awake_takers: KeySet<Leaf>,
+    /// By slot.
+    awake_takers: Vec<Option<LeafKey>>,
     /// No taker's filters are void after this generation.
     filter_generation: u64,
     /// Takers that are new to every agent.
@@ -166,7 +167,8 @@ impl Demand {
 
     #[inline(always)]
     pub fn is_awake(&self, leaf: LeafKey) -> bool {
-        self.awake_takers.contains(leaf) || self.first_awake_request(leaf).is_some()
+        self.awake_takers.get(leaf.slot()) == Some(&Some(leaf))
+            || self.first_awake_request(leaf).is_some()
     }
 
     /// Takes in whatever has changed about the leaf in `slot`, but for its requests.
@@ -269,10 +271,7 @@ impl Demand {
             }
             (Status::Awake, None) => {
                 step(&mut group.awake);
-                match is_in {
-                    true => self.awake_takers.insert(want.leaf),
-                    false => self.awake_takers.remove(want.leaf),
-                }
+                *grown_to(&mut self.awake_takers, want.leaf.slot()) = is_in.then_some(want.leaf);
             }
             (Status::Awake, Some(request)) => {
                 step(&mut group.awake);

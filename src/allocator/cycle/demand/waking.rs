@@ -96,6 +96,15 @@ impl Demand {
             && (agent.has_shared_volumes || !self.is_refused_by_all(agent))
     }
 
+    /// What [`Self::might_want`] reads of it.
+    #[inline(always)]
+    pub fn prefetch_for_might_want(&self, agent: &Agent) {
+        agent.free.prefetch();
+        if agent.decline_summary.might_filter(self.takers.len()) {
+            agent.prefetch_declines();
+        }
+    }
+
     pub fn has_new_takers(&self) -> bool {
         !self.new_takers.is_empty()
     }
@@ -151,7 +160,8 @@ impl Demand {
         let refuses = |leaf: LeafKey| {
             self.of_leaf(leaf).is_some_and(|wants| wants.candidate.refuses(agent, &agent.free))
         };
-        self.takers.is_subset(filters.leaves())
+        agent.decline_summary.might_filter(self.takers.len())
+            && self.takers.is_subset(filters.leaves())
             && (filters.all_block_since(&agent.free) >= Some(self.filter_generation)
                 || self.takers.iter().all(refuses))
     }

@@ -10,8 +10,8 @@ use crate::allocator::{Agent, AgentKey, Scarcity};
 use crate::resources::{Entry, Quantities, Resources};
 
 /// Declined agents are shuffled, or in step with the fair order each would meet all its decliners
-/// first. Neighbours stay within reach of each other, as they are neighbours in memory too.
-const SHUFFLED_TOGETHER: usize = 256;
+/// first. So many neighbours stay together, as they are neighbours in memory too.
+const KEPT_TOGETHER: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BatchKey {
@@ -82,7 +82,7 @@ impl Batches {
         self.others.extend(self.latest.take());
         let first = self.others.keys().copied().min_by_key(|key| key.turn())?;
         let (key, mut batch) = self.others.remove_entry(&first)?;
-        batch.declined.chunks_mut(SHUFFLED_TOGETHER).for_each(|run| random.shuffle(run));
+        random.shuffle(batch.declined.as_chunks_mut::<KEPT_TOGETHER>().0);
         Some((key, *batch))
     }
 }

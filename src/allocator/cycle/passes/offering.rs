@@ -56,10 +56,8 @@ impl Passes<'_> {
             && possible.request.is_none()
             && !running.is_empty();
         let request = possible.request.as_ref().map(|request| request.name.clone());
-        let unusable = match may_be_unusable {
-            true => unusable(&possible.resources, running, on).into(),
-            false => Default::default(),
-        };
+        let unusable =
+            may_be_unusable.then(|| unusable(&possible.resources, running, on)).flatten();
         state.open_offer(Offer { unusable, ..possible.into_offer(state, leaf, agent) });
         if let Some(name) = request {
             self.cache.demand.read_request(state, leaf, &name);
@@ -87,15 +85,14 @@ impl Passes<'_> {
 /// On a full cluster most offers are scraps, with plenty of whatever nobody needs. Were a needy leaf
 /// charged for all that, one scrap would make it look rich, and the next useful offer would go to another.
 #[inline(never)]
-fn unusable(offer: &Resources, running: &Quantities, agent: &Agent) -> Quantities {
+fn unusable(offer: &Resources, running: &Quantities, agent: &Agent) -> Option<Box<Quantities>> {
     if offer.has_shared() {
-        return Quantities::NONE;
+        return None;
     }
-    // On an agent that never has some name, the leaf would run another kind of task.
     let offered = offer.sum();
-    let ratio =
-        offered.least_ratio_to(running, |name| offered.has(name) || agent.total.sum().has(name));
-    if ratio.is_finite() { offered.less(&running.times(ratio)) } else { Quantities::NONE }
+    // On an agent that never has some name, the leaf would run another kind of task.
+    let left = offered.left_by_multiple_of(running, |lacking| agent.total.sum().has(lacking))?;
+    (!left.is_empty()).then(|| Box::new(left))
 }
 
 /// The leaf's unrequested offer of the agent from `first_serial` on, with `later` added.

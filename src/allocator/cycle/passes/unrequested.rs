@@ -46,7 +46,8 @@ impl Passes<'_> {
         let minimum = self.cache.demand.common_minimum();
         let minimum = minimum.as_ref();
         for (at, agent) in agents.iter().enumerate() {
-            self.state.agent_table().rows.prefetch_ahead(agents, at, Agent::prefetch_free);
+            let parts = |later: &Agent| self.cache.demand.prefetch_for_might_want(later);
+            self.state.agent_table().rows.prefetch_ahead(agents, at, parts);
             self.enqueue(&mut batches, *agent, minimum);
         }
         let (mut has_begun, mut has_left_some) = (false, false);

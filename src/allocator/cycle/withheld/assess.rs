@@ -92,8 +92,7 @@ fn assess_reservation(
     let Some(wants) = role.and_then(|role| demand.under(state, role).find(allows_agent)) else {
         return withheld.add(Reason::ReservedElsewhere, reserved.sum());
     };
-    let Candidate { role, highest_quota, .. } = wants.candidate;
-    let portion = state.quotas().chop((role, highest_quota), &reserved, Stage::Surplus);
+    let portion = wants.candidate.chop(&state.quotas(), &reserved, Stage::Surplus);
     let cut: Quantities = portion.and_then(|it| it.chopped).unwrap_or_default().quota_limit;
     let obstacle = last_obstacle(state, demand, agent, |it| it.role_name.is_within(owner));
     withheld.add(obstacle, &reserved.sum().less(&cut));

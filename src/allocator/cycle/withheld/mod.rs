@@ -12,7 +12,7 @@ use self::near_limits::NearLimits;
 use super::demand::{Demand, ScopeId};
 use super::placement::AttributeIndex;
 use super::{FREE_COMPARISONS, MOST_COMPARISONS};
-use crate::allocator::table::{SlotSet, grown_to};
+use crate::allocator::table::{Row, SlotSet, grown_to};
 use crate::allocator::{Agent, ClusterState, Reason, RoleKey, Stage, Trigger, Withheld};
 use crate::resources::{Bounds, Quantities};
 
@@ -112,12 +112,15 @@ impl WithheldAccount {
         if self.outdated.is_empty() {
             self.find_outdated();
         }
-        let mut changed = std::mem::take(&mut self.changed);
-        changed.drain_sorted(|slot| {
+        let mut changed = Vec::new();
+        self.changed.drain_sorted(|slot| {
             self.outdated.skip(slot);
-            self.assess_one(state, demand, slot, &mut spent);
+            changed.extend(state.agent_table().rows.at(slot).map(|(key, _)| key));
         });
-        self.changed = changed;
+        for (at, key) in changed.iter().enumerate() {
+            state.agent_table().rows.prefetch_ahead(&changed, at, Agent::prefetch_parts);
+            self.assess_one(state, demand, key.slot(), &mut spent);
+        }
         while spent <= MOST_COMPARISONS
             && let Some(slot) = reassessed.next().and_then(|_| self.next_outdated())
         {

@@ -155,6 +155,8 @@ fn check_agent(state: &ClusterState, agent: &Agent, holdings: &[Holding]) {
     let mut free = less(&total, &held);
     free.retain(|atom, _| !is_short(&atom.0));
     assert_eq!(atoms(agent.free.iter().chain(agent.kept().iter())), free, "{id}");
+    let declines = agent.declines.as_deref().map(Declines::summary);
+    assert_eq!(agent.decline_summary, declines.unwrap_or_default(), "{id}");
     assert_eq!(agent.left_by_claims(&agent.unheld()), agent.free, "{id}");
     assert!(here().all(|held| held.is_task || !is_short(&held.entry.name)), "{id} is short");
     let mut members = BTreeSet::new();
@@ -195,7 +197,7 @@ fn check_framework(state: &ClusterState, framework: &Framework, holdings: &[Hold
         let requests = framework.requests.values().filter(|request| request.leaf == *key);
         assert_eq!(leaf.requests as usize, requests.count(), "{id} as {role}");
         let offers = state.offers_to(framework, None).filter(|offer| offer.leaf == *key);
-        let unusable = offers.map(|offer| &offer.unusable);
+        let unusable = offers.filter_map(|offer| offer.unusable.as_deref());
         assert_eq!(*leaf.unusable, unusable.fold(Quantities::NONE, |sum, part| sum.plus(part)));
     }
 
