@@ -6,7 +6,7 @@ use imbl::{OrdMap, OrdSet};
 
 use crate::allocator::table::Sparse;
 use crate::allocator::{
-    AgentKey, ClusterState, FrameworkKey, LeafKey, Offer, Role, RoleKey, Usage,
+    AgentKey, ClusterState, FrameworkKey, LeafKey, Offer, Role, RoleKey, Task, Usage,
 };
 use crate::resources::{Entry, Quantities, Resources};
 
@@ -78,6 +78,11 @@ impl<'a> Posting<'a> {
     #[inline]
     pub fn new(sign: Sign, holding: Holding, resources: &'a Resources) -> Self {
         Self { sign, holding, resources, unusable: None }
+    }
+
+    #[inline]
+    pub fn of_task(sign: Sign, task: &'a Task) -> Self {
+        Self::new(sign, Holding::Allocated, &task.resources)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use imbl::{OrdMap, OrdSet, Vector};
 
-use super::accounts::{Holding, Posting, Sign};
+use super::accounts::{Posting, Sign};
 use crate::allocator::*;
 use crate::resources::Resources;
 
@@ -180,19 +180,15 @@ impl ClusterState {
     /// On a fork: the task no longer counts for its role, but still holds its place.
     pub(in crate::allocator) fn assume_uncounted(&mut self, held: &TrackedTask) {
         if let Some((_, leaf)) = held.place {
-            self.post(Posting::new(Sign::Minus, Holding::Allocated, &held.task.resources), leaf);
+            self.post(Posting::of_task(Sign::Minus, &held.task), leaf);
         }
     }
 
     fn assume(&mut self, sign: Sign, held: &TrackedTask) {
         let Some(place @ (agent, _)) = held.place else { return };
-        self.transfer(
-            Posting::new(sign, Holding::Allocated, &held.task.resources),
-            place,
-            |state| {
-                sign.apply_to_set(&mut state.agents[agent].tasks, held.clone());
-            },
-        );
+        self.transfer(Posting::of_task(sign, &held.task), place, |state| {
+            sign.apply_to_set(&mut state.agents[agent].tasks, held.clone());
+        });
         self.list_task(sign, held);
     }
 

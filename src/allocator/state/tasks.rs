@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::accounts::{Holding, Posting, Sign};
+use super::accounts::{Posting, Sign};
 use crate::allocator::{
     AgentKey, ClusterState, Error, Event, Fate, FrameworkKey, LeafKey, Record, TASK_RETENTION,
     Task, TaskEvent, TaskId, TaskState, Time, TrackedTask,
@@ -13,14 +13,10 @@ impl ClusterState {
         let (agent, leaf) = place;
         let framework = self.leaves[leaf].framework;
         let held = TrackedTask { task: task.clone(), place: Some(place) };
-        self.transfer(
-            Posting::new(Sign::Plus, Holding::Allocated, &task.resources),
-            place,
-            |state| {
-                state.agents[agent].tasks.insert(held.clone());
-                state.frameworks[framework].tasks.insert(task.id.clone(), held.clone());
-            },
-        );
+        self.transfer(Posting::of_task(Sign::Plus, &task), place, |state| {
+            state.agents[agent].tasks.insert(held.clone());
+            state.frameworks[framework].tasks.insert(task.id.clone(), held.clone());
+        });
         self.list_task(Sign::Plus, &held);
         self.task_count += 1;
         self.track_run(&task, agent, framework);
@@ -103,7 +99,7 @@ impl ClusterState {
     fn remove_task(&mut self, framework: FrameworkKey, held: &TrackedTask) {
         let task = &held.task;
         if let Some(place @ (agent, leaf)) = held.place {
-            let posting = Posting::new(Sign::Minus, Holding::Allocated, &task.resources);
+            let posting = Posting::of_task(Sign::Minus, task);
             self.transfer(posting, place, |state| {
                 state.agents[agent].tasks.remove(held);
             });

@@ -44,18 +44,19 @@ impl<T> KeySet<T> {
     }
 
     pub fn insert(&mut self, key: Key<T>) {
-        self.len += usize::from(!self.contains(key));
         let (block, bit) = place(key);
-        match find(&self.words, block) {
-            Ok(at) => self.words[at].1 |= bit,
-            Err(at) => self.words.insert(at, (block, bit)),
-        }
+        let at = find(&self.words, block).unwrap_or_else(|at| {
+            self.words.insert(at, (block, 0));
+            at
+        });
+        self.len += usize::from(self.words[at].1 & bit == 0);
+        self.words[at].1 |= bit;
     }
 
     pub fn remove(&mut self, key: Key<T>) {
-        self.len -= usize::from(self.contains(key));
         let (block, bit) = place(key);
         let Ok(at) = find(&self.words, block) else { return };
+        self.len -= usize::from(self.words[at].1 & bit != 0);
         self.words[at].1 &= !bit;
         if self.words[at].1 == 0 {
             self.words.remove(at);

@@ -27,7 +27,7 @@ use crate::prefetch::{AHEAD, prefetch_count, prefetch_next_allocation, prefetch_
 
 /// A write copies its row's whole chunk. In return, neighbours stay side by side in memory however
 /// often they change, and a cycle, which changes most of them, allocates little.
-const CHUNK_ROWS: usize = 8;
+pub const CHUNK_ROWS: usize = 8;
 const PAGE_CHUNKS: usize = 32;
 
 /// A handle on one row. The generation keeps it from naming a later row in the same slot.

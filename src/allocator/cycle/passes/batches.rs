@@ -6,12 +6,13 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use crate::allocator::table::CHUNK_ROWS;
 use crate::allocator::{Agent, AgentKey, Scarcity};
 use crate::resources::{Entry, Quantities, Resources};
 
 /// Declined agents are shuffled, or in step with the fair order each would meet all its decliners
 /// first. So many neighbours stay together, as they are neighbours in memory too.
-const KEPT_TOGETHER: usize = 8;
+const KEPT_TOGETHER: usize = CHUNK_ROWS;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BatchKey {
