@@ -60,6 +60,13 @@ impl Resources {
         self.as_scalars_and_ports().and_then(|it| it.ports).into_iter().for_each(Ranges::prefetch);
     }
 
+    /// Shares what it can of its custom names with `others`. That changes nothing but speed.
+    pub fn share_with<'a>(&mut self, others: impl Iterator<Item = &'a Quantities> + Clone) {
+        if let Some(list) = self.0.as_mut().filter(|list| !list.sum.is_well_known()) {
+            Arc::make_mut(list).sum.share_with(others);
+        }
+    }
+
     /// Of its sum.
     #[inline]
     pub fn name_bits(&self) -> u8 {

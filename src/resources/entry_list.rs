@@ -7,6 +7,7 @@ use super::scalars_and_ports::ScalarsAndPorts;
 use super::{Amount, Entry, Name, Quantities, Ranges, Value};
 
 /// Never empty.
+#[derive(Clone)]
 pub struct EntryList {
     pub sum: Quantities,
     pub name_bits: u8,

@@ -10,7 +10,6 @@ mod collection;
 mod entry;
 mod entry_list;
 mod json;
-mod listed;
 mod minimum;
 mod name;
 mod new_names;
@@ -37,7 +36,7 @@ pub use entry::{
 pub use minimum::Minimum;
 pub use name::{Name, SLOTS, WELL_KNOWN};
 pub use new_names::check_new_name;
-pub use quantities::Quantities;
+pub use quantities::{NameList, Quantities};
 pub use ranges::Ranges;
 pub use read::Reader;
 pub use role::RoleName;

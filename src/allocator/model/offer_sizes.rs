@@ -1,17 +1,18 @@
 //! How large offers have been since the process started.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::resources::{Amount, Name, Quantities, SLOTS, WELL_KNOWN};
+use crate::resources::{Amount, Name, NameList, Quantities, SLOTS, WELL_KNOWN};
 
 const MAGNITUDES: usize = u64::BITS as usize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct OfferSizes {
     /// Each name has a histogram of whole offers, then one of chopped offers.
     well_known: [[Histogram; 2]; WELL_KNOWN],
-    /// In name order.
-    custom: Vec<(Name, [Histogram; 2])>,
+    custom_names: NameList,
+    custom: Vec<[Histogram; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,43 +32,50 @@ impl OfferSizes {
     /// Each name, whether the offers were chopped, and their sizes.
     pub fn iter(&self) -> impl Iterator<Item = (&Name, bool, &Histogram)> {
         (SLOTS.iter().zip(&self.well_known))
-            .chain(self.custom.iter().map(|(name, histograms)| (name, histograms)))
+            .chain(self.custom_names.iter().zip(&self.custom))
             .flat_map(|(name, [whole, chopped])| [(name, false, whole), (name, true, chopped)])
     }
 
     /// An offer without cpus or mem counts as 0 of them, since that is what an operator looks for.
     #[inline]
     pub(in crate::allocator) fn observe(&mut self, offer: &Quantities, chopped: bool) {
-        let is_exact = offer.is_well_known();
-        for (slot, &small) in offer.well_known().iter().enumerate() {
-            if small > 0 || SLOTS[slot] == Name::CPUS || SLOTS[slot] == Name::MEM {
-                let amount =
-                    if is_exact { Amount::thousandths(small) } else { offer.get(&SLOTS[slot]) };
-                self.well_known[slot][usize::from(chopped)].count(amount);
+        let custom = match offer.custom(&self.custom_names) {
+            None if !offer.is_well_known() => return self.observe_by_name(offer, chopped),
+            custom => custom.unwrap_or_default(),
+        };
+        for (slot, &thousandths) in offer.well_known().iter().enumerate() {
+            if thousandths > 0 || SLOTS[slot] == Name::CPUS || SLOTS[slot] == Name::MEM {
+                self.well_known[slot][usize::from(chopped)].count(Amount::thousandths(thousandths));
             }
         }
-        if !is_exact {
-            self.observe_custom(offer, chopped);
+        for (histograms, &thousandths) in self.custom.iter_mut().zip(custom) {
+            histograms[usize::from(chopped)].count(Amount::thousandths(thousandths));
         }
     }
 
-    fn observe_custom(&mut self, offer: &Quantities, chopped: bool) {
-        let mut at = 0;
-        for (name, amount) in offer.others().filter(|(name, _)| name.slot().is_none()) {
-            if self.custom.get(at).is_none_or(|(known, _)| known != name) {
-                at = self.custom.partition_point(|(known, _)| known < name);
-                if self.custom.get(at).is_none_or(|(known, _)| known != name) {
-                    self.custom.insert(at, (name.clone(), histograms(name)));
-                }
-            }
-            self.custom[at].1[usize::from(chopped)].count(amount);
-            at += 1;
+    #[inline(never)]
+    fn observe_by_name(&mut self, offer: &Quantities, chopped: bool) {
+        let lacking = [&Name::CPUS, &Name::MEM].into_iter().filter(|name| !offer.has(name));
+        for (name, amount) in offer.iter().chain(lacking.map(|name| (name, Amount::ZERO))) {
+            let histograms = match (name.slot(), self.custom_names.binary_search(name)) {
+                (Some(slot), _) => &mut self.well_known[slot],
+                (None, Ok(at)) => &mut self.custom[at],
+                (None, Err(_)) => continue,
+            };
+            histograms[usize::from(chopped)].count(amount);
         }
     }
 
-    /// Forgets custom names that no agent has any more.
-    pub(in crate::allocator) fn retain(&mut self, cluster: &Quantities) {
-        self.custom.retain(|(name, _)| cluster.has(name));
+    /// Takes on the cluster's new custom names, and forgets those that no agent has any more.
+    pub(in crate::allocator) fn follow(&mut self, cluster: &Quantities) {
+        let names = cluster.custom_names().cloned().unwrap_or_default();
+        if names != self.custom_names {
+            let mut known: BTreeMap<_, _> =
+                self.custom_names.iter().zip(self.custom.drain(..)).collect();
+            self.custom =
+                names.iter().map(|it| known.remove(it).unwrap_or_else(|| histograms(it))).collect();
+        }
+        self.custom_names = names;
     }
 }
 
@@ -83,7 +91,11 @@ impl Histogram {
 
 impl Default for OfferSizes {
     fn default() -> Self {
-        Self { well_known: SLOTS.each_ref().map(histograms), custom: Vec::new() }
+        Self {
+            well_known: SLOTS.each_ref().map(histograms),
+            custom_names: NameList::default(),
+            custom: Vec::new(),
+        }
     }
 }
 

@@ -28,10 +28,15 @@ impl ClusterState {
         total: Resources,
         now: Time,
     ) {
-        let total = self.shared_with_like_agents(total);
-        if let Some(spec) = Arc::get_mut(&mut spec).filter(|spec| spec.declared == total) {
-            spec.declared = total.clone();
-        }
+        let total = match Arc::get_mut(&mut spec).filter(|spec| spec.declared == total) {
+            Some(AgentSpec { declared, .. }) => {
+                // Taken out, and `total` dropped, so that the list can be changed without a copy.
+                drop(total);
+                *declared = self.shared_with_like_agents(std::mem::take(declared));
+                declared.clone()
+            }
+            None => self.shared_with_like_agents(total),
+        };
         let agent = Agent::new(spec, now, self.stalls.uptime_at(now));
         let key = self.agents.insert(agent.id().clone(), agent);
         self.edit_agent(key, |agent| agent.total = total);
@@ -96,11 +101,13 @@ impl ClusterState {
     }
 
     /// An equal list that another agent has, if that was added lately. A cluster has few kinds of
-    /// machines, and a cycle is quicker for reading one list for all of a kind.
-    fn shared_with_like_agents(&mut self, total: Resources) -> Resources {
+    /// machines, and a cycle is quicker for reading one list for all of a kind. Failing that, it
+    /// may share their custom names.
+    fn shared_with_like_agents(&mut self, mut total: Resources) -> Resources {
         if let Some(known) = self.recent_totals.iter().find(|known| **known == total) {
             return known.clone();
         }
+        total.share_with(self.recent_totals.iter().map(Resources::sum).chain([&self.totals.total]));
         let recent = Arc::make_mut(&mut self.recent_totals);
         recent.truncate(RECENT_TOTALS - 1);
         recent.push_front(total.clone());

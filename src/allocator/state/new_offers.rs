@@ -68,12 +68,14 @@ impl ClusterState {
         let (mut places, mut receivers) =
             (Places::new(self.leaves.slots()), Vec::with_capacity(offers.len()));
         let sizes = triomphe::Arc::make_mut(&mut self.offer_sizes);
+        sizes.follow(&self.totals.total);
         for (at, &offer) in offers.iter().enumerate() {
             offers.get(at + 2 * AHEAD).copied().into_iter().for_each(prefetch);
             if let Some(later) = offers.get(at + AHEAD) {
                 later.resources.prefetch();
-                if !places.has(later.leaf.slot()) {
-                    self.leaves.prefetch_start(later.leaf, Leaf::HOT_BYTES);
+                match places.get(&tallies, later.leaf.slot()) {
+                    Some(Tally { offered, .. }) => offered.prefetch_custom(),
+                    None => self.leaves.prefetch_start(later.leaf, Leaf::HOT_BYTES),
                 }
             }
             let tally = places.entry(&mut tallies, offer.leaf.slot(), || {
@@ -98,7 +100,6 @@ impl ClusterState {
             sizes.observe(sum, offer.chopped.is_some());
             receivers.push((offer.id.serial, tally.framework));
         }
-        sizes.retain(&self.totals.total);
         (tallies, receivers)
     }
 
@@ -145,8 +146,8 @@ impl Places {
     }
 
     #[inline]
-    fn has(&self, slot: usize) -> bool {
-        self.0[slot] != Self::NONE
+    fn get<'a, T>(&self, list: &'a [T], slot: usize) -> Option<&'a T> {
+        list.get(self.0[slot] as usize)
     }
 
     /// Adds it to the list if it is not there.

@@ -1,6 +1,7 @@
 //! Tests of the pure allocator. Rules that a client can see are tested over HTTP, in `tests/`.
 
 pub mod cluster;
+mod custom_names;
 mod fairness;
 mod guarantees;
 mod half_life;

@@ -87,21 +87,6 @@ fn bounds() -> impl Strategy<Value = Bounds> {
         .prop_map(|amounts| amounts.iter().map(|(name, amount)| (name, *amount)).collect())
 }
 
-fn names() -> [Name; 5] {
-    ["mem", "ports", "fpgas", "net", "tags"].map(|name| Name::new(name).unwrap())
-}
-
-/// One for each of `names`.
-fn wide_amounts() -> impl Strategy<Value = [Amount; 5]> {
-    let edges = [1 << 62, (1 << 63) - 1, 1 << 63, u64::MAX].map(Amount::thousandths);
-    prop::array::uniform5(prop_oneof![
-        8 => Just(Amount::ZERO),
-        8 => amount(),
-        2 => prop::sample::select(edges.to_vec()),
-        1 => Just(Amount::whole(1 << 70)),
-    ])
-}
-
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -234,35 +219,6 @@ proptest! {
         prop_assert_eq!(a.less(&b).plus(&b), a.greater(&b));
         prop_assert_eq!(a.less(&a.less(&b)), a.lesser(&b));
         prop_assert_eq!(a.covers(&b), b.less(&a).is_empty());
-    }
-
-    #[test]
-    fn quantities_are_exact_at_any_size(a in wide_amounts(), b in wide_amounts()) {
-        let of = |amounts| names().iter().zip(amounts).collect::<Quantities>();
-        let (left, right) = (of(a), of(b));
-        let pairs = || a.into_iter().zip(b);
-        let each = |operation: fn(Amount, Amount) -> Amount| -> Quantities {
-            names().iter().zip(pairs().map(|(a, b)| operation(a, b))).collect()
-        };
-        prop_assert_eq!(names().map(|name| left.get(&name)), a);
-        prop_assert_eq!(left.iter().collect::<Quantities>(), left.clone());
-        prop_assert_eq!(left.plus(&right), each(|a, b| a + b));
-        prop_assert_eq!(left.less(&right), each(Amount::less));
-        prop_assert_eq!(left.lesser(&right), each(Amount::min));
-        prop_assert_eq!(left.greater(&right), each(Amount::max));
-        prop_assert_eq!(left.covers(&right), pairs().all(|(a, b)| a >= b));
-        prop_assert_eq!(left.overlaps(&right), pairs().any(|(a, b)| !a.min(b).is_zero()));
-
-        let mut sum = left.clone();
-        sum += &right;
-        prop_assert_eq!(&sum, &left.plus(&right));
-        sum -= &right;
-        prop_assert_eq!(&sum, &left);
-        sum.lower_to(&right, &right);
-        prop_assert_eq!(sum, each(|a, b| if b.is_zero() { a } else { a.min(b) }));
-
-        let limits: Bounds = left.greater(&right).iter().skip(1).collect();
-        prop_assert_eq!(limits.allow_both(&left, &right), limits.allow(&left.plus(&right)));
     }
 
     #[test]

@@ -2,3 +2,4 @@ mod algebra;
 mod forms;
 pub mod grammar;
 mod misread;
+mod quantities;

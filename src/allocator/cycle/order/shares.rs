@@ -2,7 +2,7 @@
 
 use super::fractions::{Fractions, INLINE, larger};
 use crate::allocator::{ClusterState, Fairness, Policy};
-use crate::resources::{Amount, Name, Quantities, SLOTS};
+use crate::resources::{Amount, Name, NameList, Quantities, SLOTS};
 
 /// The names that shares are taken over, with the cluster's total of each.
 ///
@@ -11,15 +11,16 @@ use crate::resources::{Amount, Name, Quantities, SLOTS};
 pub struct Shares {
     /// By place. It is infinite where there is no well-known name that counts.
     well_known: [f64; INLINE],
-    /// In name order.
-    custom: Vec<Custom>,
+    /// All that the cluster has: holdings are likely to share that list.
+    custom_names: NameList,
+    /// For each of those, if it counts.
+    custom: Vec<Option<Counted>>,
     /// Whether to round exactly as Mesos does, which decides its ties.
     is_as_in_mesos: bool,
 }
 
-#[derive(PartialEq)]
-struct Custom {
-    name: Name,
+#[derive(Clone, Copy, PartialEq)]
+struct Counted {
     total: f64,
     place: usize,
 }
@@ -28,27 +29,31 @@ impl Shares {
     pub fn new(state: &ClusterState, policy: &Policy) -> Self {
         let is_as_in_mesos = policy.fairness == Fairness::Drf;
         let (mut well_known, mut others) = ([f64::INFINITY; INLINE], Vec::new());
+        let custom_names = state.totals().total.custom_names().cloned().unwrap_or_default();
         let scalars = state.totals().scalars.iter();
         for (name, total) in scalars.filter(|(name, _)| !policy.excluded.contains(name)) {
+            let total = float(total, is_as_in_mesos);
             match name.slot() {
-                Some(slot) => well_known[slot] = float(total, is_as_in_mesos),
-                None => others.push((name.clone(), float(total, is_as_in_mesos))),
+                Some(slot) => well_known[slot] = total,
+                None => others.extend(custom_names.binary_search(name).map(|at| (at, total))),
             }
         }
         let vacant =
             (0..).filter(|place| well_known.get(*place).is_none_or(|it: &f64| it.is_infinite()));
-        let custom = others.into_iter().zip(vacant);
-        let custom = custom.map(|((name, total), place)| Custom { name, total, place }).collect();
-        Self { well_known, custom, is_as_in_mesos }
+        let mut custom = vec![None; custom_names.len()];
+        for ((at, total), place) in others.into_iter().zip(vacant) {
+            custom[at] = Some(Counted { total, place });
+        }
+        Self { well_known, custom_names, custom, is_as_in_mesos }
     }
 
     /// 1 for each name that counts and `passes`, and 0 for the others.
     pub fn mask(&self, passes: impl Fn(&Name) -> bool) -> Fractions {
-        let well_known =
-            SLOTS.iter().zip(0..).filter(|(_, slot)| self.well_known[*slot].is_finite());
         let mut mask = Fractions::default();
-        for (name, place) in well_known.chain(self.custom.iter().map(|it| (&it.name, it.place))) {
-            mask.set(place, f64::from(passes(name)));
+        for name in SLOTS.iter().chain(self.custom_names.iter()) {
+            if let Some(Counted { place, .. }) = self.counted(name) {
+                mask.set(place, f64::from(passes(name)));
+            }
         }
         mask
     }
@@ -56,48 +61,54 @@ impl Shares {
     /// Returns the largest of them, which is the dominant share.
     #[inline(never)]
     pub fn fill(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
-        // An amount that is too large for its slot is put right with the others.
+        // An amount that is too large for its slot is put right by name.
         let (slots, totals) = (held.well_known(), &self.well_known);
-        let thousandths = |place: usize| slots.get(place).copied().unwrap_or_default();
+        let slot = |place: usize| slots.get(place).copied().unwrap_or_default();
         fractions.inline = match self.is_as_in_mesos {
-            true => std::array::from_fn(|at| {
-                Amount::thousandths(thousandths(at)).to_mesos_f64() / totals[at]
-            }),
-            false => std::array::from_fn(|at| thousandths(at) as i64 as f64 / totals[at]),
+            true => std::array::from_fn(|at| float_of_slot(slot(at), true) / totals[at]),
+            false => std::array::from_fn(|at| float_of_slot(slot(at), false) / totals[at]),
         };
         fractions.overflow.clear();
-        let dominant = fractions.inline.into_iter().fold(0.0, larger);
-        if held.is_well_known() { dominant } else { self.fill_others(fractions, held, dominant) }
+        let mut dominant = fractions.inline.into_iter().fold(0.0, larger);
+        if held.is_well_known() {
+            return dominant;
+        }
+        let Some(slots) = held.custom(&self.custom_names) else {
+            return larger(dominant, self.fill_by_name(fractions, held));
+        };
+        for (counted, slot) in self.custom.iter().zip(slots) {
+            if let Some(Counted { total, place }) = counted {
+                let fraction = float_of_slot(*slot, self.is_as_in_mesos) / total;
+                fractions.set(*place, fraction);
+                dominant = larger(dominant, fraction);
+            }
+        }
+        dominant
     }
 
     pub fn dominant(&self, held: &Quantities) -> f64 {
         self.fill(&mut Fractions::default(), held)
     }
 
-    /// For custom names, and amounts too large for their slot.
+    /// For [`Quantities::others`]. Returns the largest fraction among those.
     #[inline(never)]
-    fn fill_others(&self, fractions: &mut Fractions, held: &Quantities, mut dominant: f64) -> f64 {
-        let mut custom = &self.custom[..];
-        for (name, amount) in held.others() {
-            let (place, total) = match name.slot() {
-                Some(slot) => (slot, self.well_known[slot]),
-                None => {
-                    // Both lists are sorted, and usually have the same names.
-                    if custom.first().is_none_or(|next| next.name != *name) {
-                        custom = &custom[custom.partition_point(|it| it.name < *name)..];
-                        if custom.first().is_none_or(|next| next.name != *name) {
-                            continue;
-                        }
-                    }
-                    let Some(own) = custom.split_off_first() else { break };
-                    (own.place, own.total)
-                }
-            };
+    fn fill_by_name(&self, fractions: &mut Fractions, held: &Quantities) -> f64 {
+        held.others().fold(0.0, |largest, (name, amount)| {
+            let Some(Counted { total, place }) = self.counted(name) else { return largest };
             let fraction = float(amount, self.is_as_in_mesos) / total;
             fractions.set(place, fraction);
-            dominant = larger(dominant, fraction);
+            larger(largest, fraction)
+        })
+    }
+
+    fn counted(&self, name: &Name) -> Option<Counted> {
+        match name.slot() {
+            Some(place) => {
+                let total = self.well_known[place];
+                total.is_finite().then_some(Counted { total, place })
+            }
+            None => self.custom[self.custom_names.binary_search(name).ok()?],
         }
-        dominant
     }
 }
 
@@ -105,4 +116,13 @@ impl Shares {
 #[inline(always)]
 fn float(amount: Amount, is_as_in_mesos: bool) -> f64 {
     if is_as_in_mesos { amount.to_mesos_f64() } else { amount.thousandths_to_f64() }
+}
+
+/// The same, in fewer steps, for an amount that fits its slot.
+#[inline(always)]
+fn float_of_slot(thousandths: u64, is_as_in_mesos: bool) -> f64 {
+    match is_as_in_mesos {
+        true => Amount::thousandths(thousandths).to_mesos_f64(),
+        false => thousandths as i64 as f64,
+    }
 }

@@ -18,11 +18,23 @@ impl Passes<'_> {
             self.use_newcomer_turns(leaf);
         }
         let took = self.offer(leaf, agent, possible);
-        // By now its rows have arrived, and say where its quota is.
-        if let Some(next) = self.next_in_turn.filter(|_| !self.state.config().quotas.is_empty()) {
-            self.cache.demand.prefetch_for_quota(self.state, next);
+        if let Some(next) = self.next_in_turn {
+            self.prefetch_parts_of(next);
         }
         took
+    }
+
+    /// By now its rows have arrived, and say where its quota and its custom amounts are.
+    #[inline(always)]
+    fn prefetch_parts_of(&self, next: LeafKey) {
+        if !self.state.config().quotas.is_empty() {
+            self.cache.demand.prefetch_for_quota(self.state, next);
+        }
+        if !self.state.totals().total.is_well_known() {
+            let leaf = self.state.leaf_at(next);
+            leaf.usage.held.prefetch_custom();
+            self.state.role_at(leaf.role).subtree.usage.held.prefetch_custom();
+        }
     }
 
     #[inline(never)]

@@ -116,7 +116,7 @@ impl RoleEvidence {
 
 /// How much of a bounded list one size takes up. Custom names are kept outside it, and count extra.
 fn room_for(size: &Quantities) -> usize {
-    match size.custom_names().count() {
+    match size.custom_names().map_or(0, |names| names.len()) {
         0 => 1,
         names => 2 + names / 2,
     }

@@ -83,5 +83,9 @@ pub fn loss_of_merging(one: &Quantities, other: &Quantities) -> f32 {
 }
 
 fn order(shape: &Quantities) -> impl Ord {
-    (shape.slot_bits(), shape.custom_names().next().cloned(), *shape.well_known())
+    (
+        shape.slot_bits(),
+        shape.custom_names().and_then(|names| names.first().cloned()),
+        *shape.well_known(),
+    )
 }
