@@ -57,10 +57,12 @@ impl OfferSizes {
     fn observe_by_name(&mut self, offer: &Quantities, chopped: bool) {
         let lacking = [&Name::CPUS, &Name::MEM].into_iter().filter(|name| !offer.has(name));
         for (name, amount) in offer.iter().chain(lacking.map(|name| (name, Amount::ZERO))) {
-            let histograms = match (name.slot(), self.custom_names.binary_search(name)) {
-                (Some(slot), _) => &mut self.well_known[slot],
-                (None, Ok(at)) => &mut self.custom[at],
-                (None, Err(_)) => continue,
+            let histograms = if let Some(slot) = name.slot() {
+                &mut self.well_known[slot]
+            } else if let Ok(at) = self.custom_names.binary_search(name) {
+                &mut self.custom[at]
+            } else {
+                continue;
             };
             histograms[usize::from(chopped)].count(amount);
         }

@@ -41,6 +41,7 @@ fn random_model(rng: &mut fastrand::Rng, present: u8) -> Model {
 fn check(quantities: &Quantities, model: Model) {
     assert_eq!(names().map(|name| quantities.get(&name)), model);
     assert_eq!(quantities.iter().count(), model.iter().filter(|it| !it.is_zero()).count());
+    assert_eq!(quantities.iter().collect::<Quantities>(), *quantities);
     assert_eq!(quantities.is_empty(), model == Model::default());
     assert_eq!(*quantities, of(model));
     assert_eq!(FxBuildHasher.hash_one(quantities), FxBuildHasher.hash_one(of(model)));
