@@ -93,11 +93,15 @@ impl Cycle {
         call: Call,
     ) -> Result<Arc<Report>, Error> {
         let mut cycle = RunningCycle::begin(state, &self.policy, self.trigger, call.now);
-        reclaim::serve_claims(&mut cycle);
+        if cycle.state.claim_count() > 0 {
+            reclaim::serve_claims(&mut cycle);
+        }
         cycle.run_passes();
         reclaim::plan_claims(&mut cycle);
         let report = cycle.finish();
-        jobs::start_offered(state, call.now);
+        if report.offers > 0 {
+            jobs::start_offered(state, call.now);
+        }
         Ok(Arc::new(report))
     }
 }

@@ -224,7 +224,9 @@ impl Cache {
             }
             self.withheld.note_demand(state, &mut self.demand, &mut self.attributes, &self.largest);
         }
-        self.withheld.assess(state, &self.demand, trigger);
+        if self.withheld.has_work() {
+            self.withheld.assess(state, &self.demand, trigger);
+        }
     }
 
     #[inline]

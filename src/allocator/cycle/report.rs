@@ -8,8 +8,10 @@ use crate::resources::Quantities;
 /// Hands the cycle's offers over to their frameworks, and says what it did.
 pub fn conclude(state: &mut ClusterState, steps: u64) -> Report {
     let victims = state.take_victims();
-    let withheld = state.withheld().iter().chain([(&Reason::Claimed, &state.totals().kept)]);
-    let withheld = withheld.filter(|(_, amounts)| !amounts.is_empty());
+    let mut withheld = state.withheld().clone();
+    if !state.totals().kept.is_empty() {
+        withheld.insert(Reason::Claimed, state.totals().kept.clone());
+    }
     let mut report = Report {
         cycle: state.cycles().current(),
         policy_version: state.config().version,
@@ -19,7 +21,7 @@ pub fn conclude(state: &mut ClusterState, steps: u64) -> Report {
         offered: Quantities::NONE,
         lopsided_offers: 0,
         chopped: Chopped::default(),
-        withheld: withheld.map(|(reason, amounts)| (*reason, amounts.clone())).collect(),
+        withheld,
         roles: Vec::new(),
         victims,
     };

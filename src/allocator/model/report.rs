@@ -53,13 +53,15 @@ pub struct CycleLog {
     pub ticks: u64,
     /// The newest cycle whose offers have launched a task.
     pub(in crate::allocator) last_productive: u64,
-    /// Newest first: the latest report, and the last hundred that made offers or preempted.
+    /// The latest report, unless it is among `reports`.
+    idle: Option<Arc<Report>>,
+    /// Newest first: the last hundred that made offers or preempted.
     reports: Vector<Arc<Report>>,
 }
 
 impl CycleLog {
     pub fn newest_first(&self) -> impl Iterator<Item = &Arc<Report>> {
-        self.reports.iter()
+        self.idle.iter().chain(&self.reports)
     }
 
     /// The number of the cycle that has begun last.
@@ -72,12 +74,13 @@ impl CycleLog {
     }
 
     pub(in crate::allocator) fn push(&mut self, report: Arc<Report>) {
-        if self.reports.front().is_some_and(|latest| latest.is_idle()) {
-            self.reports.pop_front();
+        if report.is_idle() {
+            self.idle = Some(report);
+            return;
         }
-        let kept = REPORTS_KEPT + usize::from(report.is_idle());
+        self.idle = None;
         self.reports.push_front(report);
-        if self.reports.len() > kept {
+        if self.reports.len() > REPORTS_KEPT {
             self.reports.pop_back();
         }
     }

@@ -35,7 +35,7 @@ struct Serving {
 
 pub fn serve_claims(cycle: &mut RunningCycle) {
     cycle.has_changes |= rescind_offers_in_the_way(cycle.state, cycle.policy);
-    if !cycle.has_changes || cycle.state.claim_count() == 0 {
+    if !cycle.has_changes {
         return;
     }
     yield_to_guarantees(cycle.state);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::allocator::{AgentKey, ClusterState, Report, RoleKey, Time, Trigger, Withheld};
+use crate::resources::Quantities;
 
 impl ClusterState {
     /// The time at which the cycle's checks are made.
@@ -35,6 +36,11 @@ impl ClusterState {
         }
         for (reason, amounts) in &withheld.0 {
             *self.withheld.entry(*reason).or_default() += amounts;
+        }
+        for (reason, _) in before {
+            if self.withheld.get(reason).is_some_and(Quantities::is_empty) {
+                self.withheld.remove(reason);
+            }
         }
         self.agents[key].withheld = (!withheld.0.is_empty()).then(|| Arc::new(withheld));
     }

@@ -104,7 +104,7 @@ pub struct ClusterState {
     wants_cycle: bool,
     has_changed_requests: bool,
     between_cycles: BetweenCycles,
-    /// The sum of every agent's `withheld`.
+    /// The sum of every agent's `withheld`. None is empty.
     withheld: BTreeMap<Reason, Quantities>,
     cycles: CycleLog,
     offer_sizes: triomphe::Arc<OfferSizes>,

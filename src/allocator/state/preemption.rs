@@ -79,6 +79,9 @@ impl ClusterState {
     }
 
     pub(in crate::allocator) fn take_victims(&mut self) -> Vec<Victim> {
+        if self.preemptions.unreported.is_empty() {
+            return Vec::new();
+        }
         std::mem::take(&mut self.preemptions.unreported).into_iter().collect()
     }
 

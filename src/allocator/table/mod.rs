@@ -57,7 +57,7 @@ struct Page<T>([Arc<Chunk<T>>; PAGE_CHUNKS]);
 
 /// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
 pub struct Slab<T> {
-    pages: Vec<Arc<Page<T>>>,
+    pages: Arc<[Arc<Page<T>>]>,
     vacant: Vector<Key<T>>,
     slots: u32,
 }
@@ -145,7 +145,8 @@ impl<T: Row> Slab<T> {
         };
         if place(key.slot()).0 == self.pages.len() {
             let empty = Arc::new(std::array::from_fn(|_| None));
-            self.pages.push(Arc::new(Page(std::array::from_fn(|_| empty.clone()))));
+            let page = Arc::new(Page(std::array::from_fn(|_| empty.clone())));
+            self.pages = self.pages.iter().cloned().chain([page]).collect();
         }
         *self.cell(key) = Some(Cell { key, value });
         key
@@ -168,11 +169,20 @@ impl<T: Row> Slab<T> {
     #[inline(always)]
     fn cell(&mut self, key: Key<T>) -> &mut Option<Cell<T>> {
         let (page, chunk, cell) = place(key.slot());
-        let chunk = &mut Arc::make_mut(&mut self.pages[page]).0[chunk];
+        if !self.pages.is_unique() {
+            self.unshare_pages();
+        }
+        let pages = Arc::get_mut(&mut self.pages).expect("it is unique");
+        let chunk = &mut Arc::make_mut(&mut pages[page]).0[chunk];
         if !chunk.is_unique() {
             unshare(chunk);
         }
         &mut Arc::get_mut(chunk).expect("it is unique")[cell]
+    }
+
+    #[cold]
+    fn unshare_pages(&mut self) {
+        self.pages = self.pages.iter().cloned().collect();
     }
 }
 
@@ -272,7 +282,7 @@ impl<N, T> Default for Table<N, T> {
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), vacant: Vector::new(), slots: 0 }
+        Self { pages: Arc::from_iter([]), vacant: Vector::new(), slots: 0 }
     }
 }
 

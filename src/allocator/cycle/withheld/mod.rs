@@ -106,6 +106,13 @@ impl WithheldAccount {
             std::mem::take(&mut demand.has_particular_changes) || is_cut;
     }
 
+    pub fn has_work(&self) -> bool {
+        !self.changed.is_empty()
+            || !self.outdated.is_empty()
+            || self.are_all_outdated
+            || self.are_particular_outdated
+    }
+
     pub fn assess(&mut self, state: &mut ClusterState, demand: &Demand, trigger: Trigger) {
         let most = if trigger == Trigger::Tick { usize::MAX } else { REASSESSED_IN_PASSING };
         let (mut spent, mut reassessed) = (0, 0..most);
