@@ -63,7 +63,10 @@ impl Variation {
                 _ => offsets.map(|offset| -offset),
             };
             let [cpus, mem, disk] = [0, 1, 2].map(|name| mean[name] + offsets[name]);
-            let custom = if self.custom { ";fpgas:2;network:10000" } else { "" };
+            let custom = match self.custom {
+                true => format!(";fpgas:2;network:{}", 10_000 * mem / mean[1]),
+                false => String::new(),
+            };
             format!("cpus:{cpus};mem:{mem};disk:{disk}{custom}")
         })
     }

@@ -78,6 +78,9 @@ impl ClusterState {
                     None => self.leaves.prefetch_start(later.leaf, Leaf::HOT_BYTES),
                 }
             }
+            if let Some(sooner) = offers.get(at + AHEAD / 2) {
+                sooner.resources.sum().prefetch_custom();
+            }
             let tally = places.entry(&mut tallies, offer.leaf.slot(), || {
                 let &Leaf { framework, role, .. } = &self.leaves[offer.leaf];
                 Tally {

@@ -1,12 +1,13 @@
 //! The containers that are built for speed, each against the plain one that it stands in for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::cluster::{Cluster, parse};
 use crate::allocator::cycle::Shares;
-use crate::allocator::table::{KeySet, Serials, Slab, SlotSet};
+use crate::allocator::table::{KeySet, Row, Serials, Slab, SlotSet};
 use crate::allocator::*;
 use crate::resources::{Amount, Name, Quantities, Resources};
 
@@ -195,4 +196,52 @@ fn every_name_has_a_fraction_of_its_own_however_many_there_are() {
         assert_eq!(sixteenths, Vec::from_iter(1..=names.len()));
         assert_eq!(dominant, names.len() as f64 / 16.0);
     }
+}
+
+#[test]
+fn a_clone_of_a_slab_keeps_its_rows() {
+    #[derive(Clone, PartialEq)]
+    struct Number(u32);
+    impl Row for Number {}
+
+    let mut rng = Rng::with_seed(1);
+    let (mut slab, mut model, mut clones) = (Slab::default(), BTreeMap::new(), Vec::new());
+    for step in 0..2000 {
+        let some = model.keys().nth(rng.usize(..=model.len())).copied();
+        match (rng.u8(..6), some) {
+            (0, Some(key)) => {
+                slab.remove(key);
+                model.remove(&key);
+            }
+            (1 | 2, Some(key)) => {
+                slab[key] = Number(step);
+                model.insert(key, Number(step));
+            }
+            _ => drop(model.insert(slab.insert(Number(step)), Number(step))),
+        }
+        if rng.u8(..20) == 0 {
+            clones.push((slab.clone(), model.clone()));
+        }
+    }
+    assert!(slab.len() > 512, "it should span several pages");
+    for (slab, model) in clones {
+        assert!(slab.iter().eq(model.iter().map(|(key, row)| (*key, row))));
+    }
+}
+
+#[test]
+fn the_cycle_log_has_the_latest_report_and_the_last_hundred_with_offers() {
+    let mut cluster = Cluster::new(Fairness::Hdrf, "");
+    let policy = cluster.state.config().policy.clone();
+    let idle = cluster.give(Cycle { policy, trigger: Trigger::Tick });
+    let mut log = CycleLog::default();
+    let mut push = |cycle, offers| {
+        log.push(Arc::new(Report { cycle, offers, ..Report::clone(&idle) }));
+        Vec::from_iter(log.newest_first().map(|report| report.cycle))
+    };
+    assert_eq!([push(1, 0), push(2, 0), push(3, 1)], [[1], [2], [3]]);
+    assert_eq!([push(4, 0), push(5, 0), push(6, 1)], [[4, 3], [5, 3], [6, 3]]);
+    (7..200).for_each(|cycle| drop(push(cycle, 1)));
+    assert_eq!(push(200, 1), Vec::from_iter((101..=200).rev()));
+    assert_eq!(push(201, 0), Vec::from_iter((101..=201).rev()));
 }

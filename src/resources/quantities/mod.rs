@@ -15,7 +15,7 @@ use triomphe::Arc;
 
 pub use self::name_list::NameList;
 use self::rest::Rest;
-use self::slots::{FULL, any_bits, are_equal, slot_for};
+use self::slots::{FULL, are_equal, slot_for};
 use super::name::{SLOTS, WELL_KNOWN};
 use super::{Amount, Name};
 use crate::prefetch::{prefetch, prefetch_count};
@@ -73,7 +73,7 @@ impl Quantities {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        any_bits(&self.slots) == 0 && self.rest.is_none()
+        self.slots.iter().all(|slot| *slot == 0) && self.rest.is_none()
     }
 
     /// The amounts that are not zero, well-known names first.

@@ -7,6 +7,7 @@ use crate::allocator::cycle::demand::{Status, WantId, owners_on};
 use crate::allocator::cycle::{COST_OF_A_TRY, MOST_COMPARISONS, Miss};
 use crate::allocator::table::Row;
 use crate::allocator::{Agent, AgentKey, Fairness, LeafKey, Reason, RoleKey, Stage};
+use crate::prefetch::AHEAD;
 use crate::resources::{Minimum, Quantities};
 
 /// Under `drf`, how many leaves to try on an offer's leftovers before putting them with the agents
@@ -48,6 +49,7 @@ impl Passes<'_> {
         for (at, agent) in agents.iter().enumerate() {
             let parts = |later: &Agent| self.cache.demand.prefetch_for_might_want(later);
             self.state.agent_table().rows.prefetch_ahead(agents, at, parts);
+            self.prefetch_custom_ahead(agents, at);
             self.enqueue(&mut batches, *agent, minimum);
         }
         let (mut has_begun, mut has_left_some) = (false, false);
@@ -62,6 +64,7 @@ impl Passes<'_> {
                 Visits { key, batch, stage, minimum, passed_over: Vec::new(), spent: Vec::new() };
             for (at, &agent) in agents.iter().enumerate() {
                 self.state.agent_table().rows.prefetch_ahead(&agents, at, Agent::prefetch_parts);
+                self.prefetch_custom_ahead(&agents, at);
                 // Roles tend to reach their limits together, so the next may be chopped too.
                 if has_left_some && let Some(next) = agents.get(at + 1) {
                     self.state.agent_at(*next).free.prefetch_ports();
@@ -82,6 +85,16 @@ impl Passes<'_> {
         self.names_on_agents = Quantities::NONE;
         remaining.sort_unstable();
         remaining
+    }
+
+    /// Nearer than [`AHEAD`], since only an agent's free resources say where its custom amounts are.
+    #[inline(always)]
+    fn prefetch_custom_ahead(&self, agents: &[AgentKey], at: usize) {
+        if !self.state.totals().total.is_well_known()
+            && let Some(later) = agents.get(at + AHEAD / 2)
+        {
+            self.state.agent_at(*later).free.sum().prefetch_custom();
+        }
     }
 
     #[inline(always)]

@@ -56,6 +56,7 @@ pub fn check_cycle(before: &ClusterState, after: &ClusterState) {
     }
     let sum = after.withheld().values().fold(after.totals().kept.clone(), |sum, it| sum.plus(it));
     assert_eq!(sum, after.totals().available(), "what is free and what is withheld differ");
+    assert!(!after.withheld().values().any(Quantities::is_empty), "a reason withholds nothing");
 }
 
 /// By how much the role's limits fall short of what it consumes and what is owed below it.
