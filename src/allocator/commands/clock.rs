@@ -87,6 +87,7 @@ impl PrepareCycle {
 }
 
 impl Cycle {
+    /// A step with nothing to do is not called: on cold caches, that counts in an idle cycle.
     pub(super) fn execute(
         self,
         state: &mut ClusterState,

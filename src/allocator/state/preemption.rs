@@ -79,6 +79,7 @@ impl ClusterState {
     }
 
     pub(in crate::allocator) fn take_victims(&mut self) -> Vec<Victim> {
+        // Nearly always, and then no cycle pays for the iterator.
         if self.preemptions.unreported.is_empty() {
             return Vec::new();
         }

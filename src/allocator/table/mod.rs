@@ -57,6 +57,7 @@ struct Page<T>([Arc<Chunk<T>>; PAGE_CHUNKS]);
 
 /// Rows by key. Indexing with the key of a removed row is a bug; use `get` where that can happen.
 pub struct Slab<T> {
+    /// Shared too, so that a snapshot of an unchanged table takes no step for each page.
     pages: Arc<[Arc<Page<T>>]>,
     vacant: Vector<Key<T>>,
     slots: u32,

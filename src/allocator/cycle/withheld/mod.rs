@@ -106,6 +106,7 @@ impl WithheldAccount {
             std::mem::take(&mut demand.has_particular_changes) || is_cut;
     }
 
+    /// Whether [`Self::assess`] might do anything, so that an idle cycle need not call it.
     pub fn has_work(&self) -> bool {
         !self.changed.is_empty()
             || !self.outdated.is_empty()
