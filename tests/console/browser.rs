@@ -134,10 +134,12 @@ impl Browser {
         eventually(&format!("{css} to go"), || self.text(css).is_empty().then_some(()));
     }
 
-    /// Clicks the link or button that has this text and is ready, in the open dialog if any.
+    /// Clicks the link or button that has this text and is ready, in the topmost dialog if any.
     #[track_caller]
     pub fn click(&self, text: &str) {
-        let scope = if self.count("dialog") > 0 { "//dialog" } else { "" };
+        // A closed dialog is hidden at once, but stays in the document until its `close` handlers
+        // have run. Meanwhile the page is not ready, so each attempt chooses the scope anew.
+        let scope = "((//dialog[@open])[last()] | //body[not(dialog)])";
         let path = format!(
             "{scope}//*[self::a or self::button][.='{text}' or @aria-label='{text}']\
              [not(@aria-disabled='true')]"

@@ -54,6 +54,23 @@ fn a_slow_sign_in_does_not_count_as_a_slow_server() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn the_token_is_asked_for_again_after_a_dialog_that_is_slow_to_close() {
+    let (server, [token]) = guarded(["ada --scope operator"]);
+    let browser = Browser::open(&server.url);
+    let delay_close_events = "addEventListener('close', (event) => {
+        if (!event.isTrusted) return;
+        event.stopPropagation();
+        setTimeout(() => event.target.dispatchEvent(new Event('close')), 500);
+    }, {capture: true})";
+    browser.evaluate(delay_close_events, "");
+    browser.click("Cancel");
+    sign_in(&browser, &token);
+    browser.wait_for("#cycles", "No offers yet");
+    browser.assert_no_errors();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn each_scope_is_shown_only_what_will_work() {
     let (server, [operator, viewer, team, agent]) = guarded([
         "ada --scope operator",
